@@ -1,0 +1,31 @@
+"""A language for Bayesian networks, and a compiler for fast exact inference."""
+
+from bnlang.api import Model, Plan, Results, load, loads
+from bnlang.errors import (
+    BnError,
+    BnWarning,
+    DataError,
+    Diagnostic,
+    ImpossibleEvidence,
+    ModelError,
+    TooLarge,
+)
+from bnlang.network import Variable
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BnError",
+    "BnWarning",
+    "DataError",
+    "Diagnostic",
+    "ImpossibleEvidence",
+    "Model",
+    "ModelError",
+    "Plan",
+    "Results",
+    "TooLarge",
+    "Variable",
+    "load",
+    "loads",
+]

@@ -1,0 +1,3 @@
+from bnlang.cli import main
+
+main()

@@ -1,0 +1,85 @@
+"""Answers as text: aligned tables, with bars in a terminal."""
+
+import json
+import shutil
+import sys
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+import typer
+
+from bnlang.api import Answer
+from bnlang.cli.output import has_colour
+from bnlang.errors.render import display_width, printable
+from bnlang.errors.wording import significant
+from bnlang.network import Probability
+
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+_LONGEST_BAR = 30
+
+
+def json_line(text: str, answer: Answer) -> str:
+    value = answer.value
+    # JSON's numbers have no smallest size, so a tiny answer need not become 0.
+    number = isinstance(value, Fraction) and (
+        repr(float(value)) if not value or 1e-300 < abs(value) < 1e300 else significant(value, 15)
+    )
+    return f'{{"question": {json.dumps(text)}, "value": {number or json.dumps(value)}}}'
+
+
+def text_lines(text: str, answer: Answer) -> Iterator[str]:
+    value, question = answer
+    title = printable(" ".join(text.strip().splitlines()))
+    if isinstance(value, bool):
+        yield f"{title} = {str(value).lower()}"
+    elif isinstance(value, Fraction):
+        yield f"{title} = {significant(value)}"
+    else:
+        assert isinstance(question, Probability)
+        yield typer.style(title, bold=True) if has_colour(sys.stdout) else title
+        own = ["variable", "state"] if question.each_alone else list(question.free)
+        header = [*(f"given {name}" for name in question.cases), *own]
+        yield from _table(header, list(_leaves(value)))
+
+
+def _leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], float]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _leaves(inner, (*path, key))
+    else:
+        yield path, value
+
+
+def _table(header: list[str], leaves: list[tuple[tuple[str, ...], float]]) -> Iterator[str]:
+    """Piped, every line is whole, for `grep`. In a terminal, repeated labels are left out."""
+    terminal = sys.stdout.isatty()
+    rows = [[*header, "P"], *([*path, significant(number)] for path, number in leaves)]
+    widths = [max(map(display_width, set(column))) for column in zip(*rows, strict=True)]
+    room = min(_LONGEST_BAR, shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths) - 3)
+
+    def line(cells: list[str]) -> str:
+        padded = (
+            cell + " " * (width - display_width(cell))
+            for cell, width in zip(cells, widths, strict=True)
+        )
+        return "  " + "  ".join(padded)
+
+    heading = line(rows[0]).rstrip()
+    yield typer.style(heading, dim=True) if has_colour(sys.stdout) else heading
+    for index, (_, number) in enumerate(leaves, start=1):
+        cells, bar = rows[index], ""
+        if terminal:
+            above = rows[index - 1] if index > 1 else []
+            cells = [
+                "" if cells[: i + 1] == above[: i + 1] else cell for i, cell in enumerate(cells)
+            ]
+            bar = _bar(number, room)
+        yield f"{line(cells)}  {bar}".rstrip()
+
+
+def _bar(number: float, room: int) -> str:
+    whole, eighths = divmod(round(number * max(room, 0) * 8), 8)
+    blocks = (sys.stdout.encoding or "").lower().startswith("utf")
+    bar = ("█" * whole + _EIGHTHS[eighths]).rstrip() if blocks else "#" * whole
+    return typer.style(bar, fg="cyan") if bar and has_colour(sys.stdout) else bar

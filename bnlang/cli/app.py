@@ -1,0 +1,247 @@
+"""The commands."""
+
+import enum
+import io
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import bnlang
+from bnlang import files
+from bnlang.cli import answers, options, output
+from bnlang.cli import info as information
+from bnlang.cli.options import (
+    Json,
+    MaxMemory,
+    ModelFile,
+    ModelFiles,
+    Observed,
+    Settings,
+    Targets,
+    Threads,
+)
+from bnlang.errors import BnError, BnWarning, Diagnostic
+from bnlang.errors.wording import counted
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class Kind(enum.StrEnum):
+    plan = "plan"
+    bif = "bif"
+    xmlbif = "xmlbif"
+    bn = "bn"
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"bnc {bnlang.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def bnc(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show it and exit."),
+    ] = False,
+) -> None:
+    """The compiler for bnlang, a language for Bayesian networks.
+
+    \b
+      bnc query burglary.bn "P(Burglary | JohnCalls, MaryCalls)"
+      bnc compile burglary.bn -o burglary.bif
+
+    The exit status is 0 when done, 1 when a model, a question or an assertion is at fault, and 2
+    for wrong usage.
+    """
+
+
+@app.command()
+def check(models: ModelFiles, settings: Settings = None, json: Json = False) -> None:
+    """Report every error and warning, with source lines."""
+    failed = False
+    for path in models:
+        with warnings.catch_warnings(record=True) as caught:
+            try:
+                options.load(path, settings)
+                found = [x.message.diagnostic for x in caught if isinstance(x.message, BnWarning)]
+            except BnError as error:
+                found = list(error.diagnostics)
+        errors = sum(diagnostic.severity == "error" for diagnostic in found)
+        failed |= bool(errors)
+        if json:
+            for diagnostic in found:
+                output.print_json(output.as_record(diagnostic, path))
+        else:
+            output.show(found)
+            counts = (errors, "error"), (len(found) - errors, "warning")
+            output.remark(f"{path}: {', '.join(counted(*x) for x in counts if x[0]) or 'ok'}")
+    raise typer.Exit(failed)
+
+
+@app.command("compile")
+def compile_(
+    model: ModelFile,
+    out: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="OUT", help="The file to write.")
+    ] = None,
+    to: Annotated[
+        Kind | None, typer.Option(case_sensitive=False, help="The default follows OUT's suffix.")
+    ] = None,
+    targets: Targets = None,
+    observed: Observed = None,
+    settings: Settings = None,
+    max_memory: MaxMemory = None,
+    json: Json = False,
+) -> None:
+    """Compile a model to a plan, or convert it.
+
+    Without -o, a plan goes to a .bnp file beside the model, and text goes to standard output.
+    """
+    kind = to or (files.kind_of(out) if out else Kind.plan)
+    if kind is None:
+        raise typer.BadParameter("its suffix names no format, so add --to", param_hint="-o")
+    if kind != Kind.plan and (targets, observed) != (None, None):
+        raise typer.BadParameter("only a plan has these", param_hint="--targets, --observed")
+    if json and not out and kind != Kind.plan:
+        raise typer.BadParameter(
+            "the model itself goes to standard output; add -o", param_hint="--json"
+        )
+    loaded = options.load(model, settings, max_memory)
+    if not out and kind != Kind.plan:
+        sys.stdout.buffer.writelines(map(str.encode, loaded.export(kind)))
+        return
+    out = out or str(Path(model.removesuffix(".gz")).with_suffix(".bnp"))
+    if os.path.exists(out) and os.path.samefile(model, out):  # noqa: PTH110, PTH121
+        raise typer.BadParameter(f"{out} is the input, which is never overwritten", param_hint="-o")
+    if kind == Kind.plan:
+        loaded.compile(options.names(targets), options.names(observed)).save(out)
+    else:
+        loaded.save(out, kind)
+    if json:
+        output.print_json({"file": out, "kind": kind})
+    else:
+        output.remark(f"wrote {out}")
+
+
+@app.command()
+def query(
+    model: ModelFile,
+    questions: Annotated[
+        list[str] | None, typer.Argument(metavar="[QUESTION]...", help="The default is P(*).")
+    ] = None,
+    settings: Settings = None,
+    max_memory: MaxMemory = None,
+    threads: Threads = None,
+    json: Json = False,
+) -> None:
+    """Answer questions exactly.
+
+    \b
+      "P(Burglary | JohnCalls, not MaryCalls)"    one number
+      "P(Smoking | Cancer = malignant)"           a distribution
+      "P(* | JohnCalls)"                          every unobserved variable
+      "P(JohnCalls | do(Alarm))"                  an intervention
+      "independent(JohnCalls, MaryCalls | Alarm)" d-separation
+    """
+    loaded = options.load(model, settings, max_memory, threads)
+    failed = False
+    for text in questions or ["P(*)"]:
+        try:
+            answer = loaded.answer(text)
+        except BnError as error:
+            output.show(error.diagnostics)
+            failed = True
+            continue
+        for line in [answers.json_line(text, answer)] if json else answers.text_lines(text, answer):
+            print(line)
+    raise typer.Exit(failed)
+
+
+@app.command()
+def test(
+    models: ModelFiles,
+    settings: Settings = None,
+    max_memory: MaxMemory = None,
+    threads: Threads = None,
+    json: Json = False,
+) -> None:
+    """Run the `assert` statements of models."""
+    failed = False
+    for path in models:
+        try:
+            verdicts = options.load(path, settings, max_memory, threads).test()
+        except BnError as error:
+            output.show(error.diagnostics)
+            failed = True
+            continue
+        failures = [verdict.failure for verdict in verdicts if verdict.failure]
+        output.show(failures)
+        failed |= bool(failures)
+        if json:
+            for span, failure in verdicts:
+                place = {"file": span.source.name, "line": span.source.position(span.start)[0]}
+                output.print_json({**place, "assertion": span.text, "passed": not failure})
+        elif verdicts:
+            print(f"{path}: {len(verdicts) - len(failures)} passed, {len(failures)} failed")
+        else:
+            print(f"{path}: no assertions")
+    raise typer.Exit(failed)
+
+
+@app.command()
+def info(
+    model: ModelFile,
+    targets: Targets = None,
+    observed: Observed = None,
+    settings: Settings = None,
+    max_memory: MaxMemory = None,
+    json: Json = False,
+) -> None:
+    """Show a model's size, and what its plan costs."""
+    loaded = options.load(model, settings, max_memory)
+    facts = information.facts(loaded, options.names(targets), options.names(observed))
+    if json:
+        output.print_json(facts)
+    else:
+        print(*information.text_lines(facts), sep="\n")
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings(action="always", category=BnWarning):
+        warnings.showwarning = _show_warning
+        try:
+            try:
+                app(prog_name="bnc")
+            finally:
+                sys.stdout.flush()
+        except BnError as error:
+            output.show(error.diagnostics)
+        except MemoryError:
+            output.show([Diagnostic("too-large", "this machine ran out of memory")])
+        except OSError as error:
+            # What is still buffered can never be written, and Python would try again on exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if not isinstance(error, BrokenPipeError):
+                output.show([Diagnostic("file", f"cannot write the results: {error.strerror}")])
+    sys.exit(1)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    if isinstance(message, BnWarning):
+        output.show([message.diagnostic])
+    else:
+        output.remark(f"warning: {message}")

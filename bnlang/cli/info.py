@@ -1,0 +1,57 @@
+"""What `bnc info` says about a model."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import bnlang
+from bnlang.errors.wording import amount, byte_size, counted
+
+_MOST_DIGITS = 300  # of an integer that JSON readers can still take as a number
+
+
+def facts(
+    model: bnlang.Model, targets: list[str] | None, observed: list[str] | None
+) -> dict[str, Any]:
+    variables = model.variables.values()
+    digits = math.fsum(math.log10(len(variable.states)) for variable in variables)
+    joint = math.prod(len(each.states) for each in variables) - 1 if digits < _MOST_DIGITS else None
+    found: dict[str, Any] = {
+        "variables": len(variables),
+        "edges": sum(len(variable.parents) for variable in variables),
+        "most_parents": max(len(variable.parents) for variable in variables),
+        "most_states": max(len(variable.states) for variable in variables),
+        "parameters": sum(variable.free_parameters for variable in variables),
+        "joint_parameters": joint,
+        "log10_joint_cells": digits,
+    }
+    for key, gaps in (("plan", False), ("plan_with_gaps", True)):
+        try:
+            plan = model.compile(targets, observed)
+            found[key] = plan.cost(gaps)._asdict()
+            found |= {"targets": len(plan.targets), "observed": len(plan.observed)}
+        except bnlang.TooLarge as refusal:
+            found[key] = {"too_large": refusal.diagnostics[0].message}
+    return found
+
+
+def text_lines(found: dict[str, Any]) -> Iterator[str]:
+    joint = found["joint_parameters"]
+    in_full = f"about 1e{found['log10_joint_cells']:.0f}" if joint is None else amount(joint)
+    lines = {
+        "variables": f"{found['variables']:,}, with up to {counted(found['most_states'], 'state')}",
+        "edges": f"{found['edges']:,}, up to {found['most_parents']:,} into one variable",
+        "free parameters": f"{found['parameters']:,}, against {in_full} for the full joint",
+    }
+    if "targets" in found:
+        lines["plan"] = f"{counted(found['targets'], 'target')}, {found['observed']:,} observed"
+    lines["  targets unknown"] = _cost(found["plan"])
+    lines["  any unknown"] = _cost(found["plan_with_gaps"])
+    yield from (f"{name:<19}{text}" for name, text in lines.items())
+
+
+def _cost(cost: dict[str, Any]) -> str:
+    if "too_large" in cost:
+        return f"too large: {cost['too_large']}"
+    operations, steps = counted(cost["operations"], "operation"), counted(cost["steps"], "step")
+    return f"{operations} a row in {steps}, {byte_size(cost['memory'])} of memory"

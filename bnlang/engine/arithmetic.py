@@ -1,0 +1,92 @@
+"""The two kinds of number that a Program runs on, in NumPy.
+
+Plain numbers are doubles. Wide ones have a mantissa and an exponent of their own, so they never
+underflow. A tensor is a tuple of arrays, one for each part of its numbers.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from bnlang.engine.contraction import Pairing, contract
+from bnlang.network import Floats
+from bnlang.planner.program import Labels
+
+Tensor = tuple[Floats, ...]
+
+ZERO_EXPONENT = -(2.0**48)  # below any real exponent, so that a zero never sets the scale of a sum
+_TERMS_AT_ONCE = 2**18
+
+
+class Arithmetic(Protocol):
+    parts: int
+
+    def lift(self, values: Floats) -> Tensor: ...
+
+    def contract(
+        self, a: Tensor, left: Labels, b: Tensor, right: Labels, out: Labels
+    ) -> Tensor: ...
+
+    def comparable(self, rows: Tensor) -> Floats:
+        """Doubles in the same proportions along the last axis."""
+
+
+class _Plain:
+    parts = 1
+
+    def lift(self, values: Floats) -> Tensor:
+        return (values,)
+
+    def contract(self, a: Tensor, left: Labels, b: Tensor, right: Labels, out: Labels) -> Tensor:
+        return (contract(a[0], left, b[0], right, out),)
+
+    def comparable(self, rows: Tensor) -> Floats:
+        return rows[0]
+
+
+class _Wide:
+    parts = 2
+
+    def lift(self, values: Floats) -> Tensor:
+        return _normalised(values, np.zeros(()))
+
+    def contract(self, a: Tensor, left: Labels, b: Tensor, right: Labels, out: Labels) -> Tensor:
+        pairing = Pairing.of(a[0], left, b[0], right, out)
+        a = _sum(*(pairing.matrices(part, left, pairing.left) for part in a))
+        b = _sum(*(pairing.matrices(part, right, pairing.right) for part in b))
+        # To stack x rows x columns x sum, which is only ever built a slice of the sum at a time.
+        a = tuple(part[:, :, np.newaxis, :] for part in a)
+        b = tuple(part.transpose(0, 2, 1)[:, np.newaxis] for part in b)
+        stride = max(1, _TERMS_AT_ONCE // (a[0][..., 0].size * b[0].shape[2]))
+        total: Tensor = ()
+        for start in range(0, a[0].shape[-1], stride):
+            cut = np.s_[..., start : start + stride]
+            some = _sum(a[0][cut] * b[0][cut], a[1][cut] + b[1][cut])
+            if total:
+                some = _sum(*(np.stack(both, axis=-1) for both in zip(total, some, strict=True)))
+            total = some
+        return tuple(pairing.restore(part, out) for part in _normalised(*total))
+
+    def comparable(self, rows: Tensor) -> Floats:
+        return _aligned(*rows)[0]
+
+
+def _normalised(mantissa: Floats, exponent: Floats) -> Tensor:
+    fraction, shift = np.frexp(mantissa)
+    return np.asarray(fraction), np.where(fraction > 0, exponent + shift, ZERO_EXPONENT)
+
+
+def _aligned(mantissa: Floats, exponent: Floats) -> Tensor:
+    top = exponent.max(axis=-1, keepdims=True)
+    return mantissa * np.exp2(exponent - top), top[..., 0]
+
+
+def _sum(mantissa: Floats, exponent: Floats) -> Tensor:
+    if mantissa.shape[-1] == 1:
+        return mantissa[..., 0], exponent[..., 0]
+    terms, top = _aligned(mantissa, exponent)
+    return terms.sum(axis=-1), top
+
+
+PLAIN: Arithmetic = _Plain()
+WIDE: Arithmetic = _Wide()

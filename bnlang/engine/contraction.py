@@ -1,0 +1,68 @@
+"""One pairwise contraction of labelled NumPy arrays."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bnlang.planner.program import Labels
+
+Array = NDArray[Any]
+
+_SMALL = 2**12  # products of two sizes under this are quicker in `einsum` than rearranged
+
+
+class Pairing(NamedTuple):
+    """A contraction seen as a stack of matrix products."""
+
+    left: list[Labels]  # the labels of the stack, of the rows, and of the sum
+    right: list[Labels]  # the labels of the stack, of the sum, and of the columns
+    result: Labels
+    sizes: dict[int, int]
+
+    @classmethod
+    def of(cls, a: Array, left: Labels, b: Array, right: Labels, out: Labels) -> "Pairing":
+        sizes = dict(zip(left + right, a.shape + b.shape, strict=True))
+        stack = tuple([label for label in out if label in left and label in right])
+        rows = tuple([label for label in out if label not in right])
+        columns = tuple([label for label in out if label not in left])
+        summed = tuple([label for label in left if label in right and label not in out])
+        return cls([stack, rows, summed], [stack, summed, columns], stack + rows + columns, sizes)
+
+    def matrices(self, array: Array, labels: Labels, groups: list[Labels]) -> Array:
+        """The array with one axis for each group, and a last one for labels that it alone sums."""
+        order = [labels.index(label) for group in groups for label in group]
+        order += [axis for axis in range(len(labels)) if axis not in order]
+        shape = [math.prod([self.sizes[label] for label in group]) for group in groups]
+        return array.transpose(order).reshape([*shape, -1])
+
+    def restore(self, product: Array, out: Labels) -> Array:
+        tensor = product.reshape([self.sizes[label] for label in self.result])
+        return tensor.transpose([self.result.index(label) for label in out])
+
+
+def contract(a: Array, left: Labels, b: Array, right: Labels, out: Labels) -> Array:
+    if a.size * b.size <= _SMALL:
+        short = {label: index for index, label in enumerate({*left, *right})}.__getitem__
+        axes = list(map(short, left)), list(map(short, right)), list(map(short, out))
+        return np.asarray(np.einsum(a, axes[0], b, axes[1], axes[2]))
+    pairing = Pairing.of(a, left, b, right, out)
+    a = _sum_last(pairing.matrices(a, left, pairing.left))
+    b = _sum_last(pairing.matrices(b, right, pairing.right))
+    return pairing.restore(a * b if a.shape[2] == 1 else a @ b, out)
+
+
+def spread(array: Array, own: Labels, labels: Labels) -> Array:
+    """The array with an axis for each of `labels`, of length one where it has none."""
+    order = [own.index(label) for label in labels if label in own]
+    shape = [array.shape[own.index(label)] if label in own else 1 for label in labels]
+    return array.transpose(order).reshape(shape)
+
+
+def _sum_last(array: Array) -> Array:
+    # A product with ones beats `sum` when the axis is short.
+    if array.shape[-1] == 1:
+        return array[..., 0]
+    ones = np.ones(array.shape[-1], array.dtype)
+    return (array.reshape(-1, len(ones)) @ ones).reshape(array.shape[:-1])

@@ -1,0 +1,95 @@
+"""A Program ready to run: the choice of back end, and the underflow rerun."""
+
+import enum
+import os
+import threading
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bnlang.engine.arithmetic import PLAIN, WIDE, Arithmetic
+from bnlang.engine.interpreter import interpret
+from bnlang.engine.outcome import Batch, Outcome
+from bnlang.planner import Program
+from bnlang.planner.cost import Cost
+
+if TYPE_CHECKING:
+    from bnlang.engine.native import Native
+
+# No value or derivative exceeds 1, so whatever underflowed in a row this likely is negligible...
+_LIKELY_ENOUGH = 1e-200
+# ...beside any answer but one this small.
+_SMALL_ANSWER = 1e-80
+
+# Rough prices in seconds. Only their ratios matter.
+_NUMPY_STEP, _NUMPY_TERM = 6e-6, 4e-9
+_LOWERING_STEP, _LOWERING_TERM, _STARTING_NATIVE = 1.2e-4, 4e-8, 0.15
+_MOST_NATIVE_MEMORY = 2**34  # the kernel's offsets have 32 bits
+_NUMPY_BYTES_AT_ONCE = 2**26
+
+
+class Backend(enum.Enum):
+    NUMPY = enum.auto()
+    NATIVE = enum.auto()
+
+
+class Executable:
+    def __init__(self, program: Program, cost: Cost, max_memory: int) -> None:
+        self._program, self._cost, self._max_memory = program, cost, max_memory
+        self._native: Native | None = None
+        self._lowering = threading.Lock()
+        self._spent = 0.0
+
+    def run(
+        self,
+        batch: Batch,
+        backend: Backend | None = None,
+        threads: int | None = None,
+        small_answers: bool = False,
+    ) -> Outcome:
+        """Run every row. An impossible one gets NaN for each probability.
+
+        Probabilities under 1e-80 are right to 1e-100 or so; `small_answers` gets their digits too.
+        """
+        backend = backend or self._cheaper_backend(batch.rows)
+        threads = threads or _processors()
+        outcome = self._run(batch, PLAIN, backend, threads)
+        doubtful = outcome.mantissa < _LIKELY_ENOUGH
+        if small_answers:
+            doubtful |= (outcome.probabilities < _SMALL_ANSWER).any(axis=1)
+        if doubtful.any():
+            rows = np.flatnonzero(doubtful)
+            again = self._run(batch.take(rows), WIDE, backend, threads)
+            again.probabilities[again.mantissa == 0] = np.nan
+            outcome.put(rows, again)
+        return outcome
+
+    def _cheaper_backend(self, rows: int) -> Backend:
+        """Stay with NumPy until the time spent there would have paid for native code."""
+        steps, terms = self._cost.steps, self._cost.operations
+        self._spent += steps * _NUMPY_STEP + rows * terms * _NUMPY_TERM
+        price = _STARTING_NATIVE + steps * _LOWERING_STEP + terms * _LOWERING_TERM
+        return Backend.NATIVE if self._native or self._spent > price else Backend.NUMPY
+
+    def _run(self, batch: Batch, arithmetic: Arithmetic, backend: Backend, threads: int) -> Outcome:
+        if backend is Backend.NATIVE and self._cost.memory <= _MOST_NATIVE_MEMORY:
+            return self._lowered().run(batch, arithmetic, threads)
+        chunk = max(1, min(_NUMPY_BYTES_AT_ONCE, self._max_memory) // self._cost.memory)
+        outcome = Outcome.blank(batch.rows, self._program.answer_starts[-1])
+        for start in range(0, batch.rows, chunk):
+            rows = slice(start, start + chunk)
+            outcome.put(rows, interpret(self._program, batch.take(rows), arithmetic))
+        return outcome
+
+    def _lowered(self) -> "Native":
+        with self._lowering:
+            if self._native is None:
+                from bnlang.engine.lowering import lower
+                from bnlang.engine.native import Native
+
+                self._native = Native(lower(self._program), self._max_memory)
+            return self._native
+
+
+def _processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,61 @@
+"""The NumPy back end: no start-up cost, which is what a one-off question wants."""
+
+import numpy as np
+
+from bnlang.engine.arithmetic import Arithmetic, Tensor
+from bnlang.engine.outcome import Batch, Codes, Outcome
+from bnlang.network import Floats
+from bnlang.planner.program import Contract, Indicator, Labels, Likelihood, Lookup, Program
+
+_ROW = -1  # the label of the axis along which the rows run
+
+
+def interpret(program: Program, batch: Batch, arithmetic: Arithmetic) -> Outcome:
+    tensors: dict[int, tuple[Tensor, Labels]] = {}
+    positions = batch.codes.T.astype(np.intp)
+    positions[list(program.optional)] += 1
+    with np.errstate(under="ignore", invalid="ignore"):
+        for index, step in enumerate(program.steps):
+            if isinstance(step, Contract):
+                (a, left), (b, right) = tensors[step.left], tensors[step.right]
+                labels = (_ROW, *step.labels) if _ROW in left or _ROW in right else step.labels
+                tensors[index] = arithmetic.contract(a, left, b, right, labels), labels
+            else:
+                values = _load(program, step, batch, positions)
+                labels = (_ROW, *step.labels) if values.ndim > len(step.labels) else step.labels
+                tensors[index] = arithmetic.lift(values), labels
+            for tensor in program.expiring[index]:
+                if tensor not in program.outputs:
+                    del tensors[tensor]
+        return _store(program, tensors, batch.rows, arithmetic)
+
+
+def _load(
+    program: Program, step: Lookup | Indicator | Likelihood, batch: Batch, positions: Codes
+) -> Floats:
+    match step:
+        case Lookup(table, columns, _):
+            return program.tables[table][(*(positions[column] for column in columns), ...)]
+        case Indicator(column, (label,)):
+            return indicator(batch.codes[:, column], program.sizes[label])
+    assert isinstance(step, Likelihood)
+    return batch.likelihoods[step.input].reshape(batch.rows, *program.shape(step.labels))
+
+
+def indicator(codes: Codes, states: int) -> Floats:
+    column = codes[:, np.newaxis]
+    return np.asarray((column == np.arange(states)) | (column < 0), np.float64)
+
+
+def _store(
+    program: Program, tensors: dict[int, tuple[Tensor, Labels]], rows: int, arithmetic: Arithmetic
+) -> Outcome:
+    starts = program.answer_starts
+    outcome = Outcome.blank(rows, starts[-1])
+    for answer, start, end in zip(program.answers, starts, starts[1:], strict=False):
+        parts = tuple([part.reshape(-1, end - start) for part in tensors[answer][0]])
+        weights = arithmetic.comparable(parts)
+        outcome.probabilities[:, start:end] = weights / weights.sum(axis=1, keepdims=True)
+    for whole, part in zip(outcome[1:], tensors[program.evidence][0], strict=False):
+        whole[:] = part
+    return outcome

@@ -1,0 +1,48 @@
+"""A named text, and stretches of it."""
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+LINE_END = re.compile(r"\r\n|\r|\n")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    name: str
+    text: str = field(default="", repr=False)
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        # Not `splitlines`, which also breaks at form feeds and U+2028; editors do not.
+        return [0, *(match.end() for match in LINE_END.finditer(self.text))]
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """The line and column of an offset, both counted from 1."""
+        line = bisect_right(self.line_starts, offset)
+        return line, offset - self.line_starts[line - 1] + 1
+
+    def line(self, number: int) -> str:
+        start = self.line_starts[number - 1]
+        end = LINE_END.search(self.text, start)
+        return self.text[start : end.start() if end else None]
+
+    @property
+    def whole(self) -> "Span":
+        """The place of a fault that belongs to no one line."""
+        return Span(self, 0, 0)
+
+
+class Span(NamedTuple):
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    def to(self, last: "Span") -> "Span":
+        return Span(self.source, self.start, last.end)

@@ -1,0 +1,194 @@
+"""Reads the dialects of JavaBayes, bnlearn, aGrUM and pgmpy."""
+
+import contextlib
+import itertools
+import json
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from bnlang.errors import ModelError, Span
+from bnlang.formats import mistakes
+from bnlang.formats.bif.scanner import Block, Scanner, label_texts
+from bnlang.formats.draft import Draft, Family, Read, Word, parse_numbers
+from bnlang.formats.text import decode
+from bnlang.network import Floats
+from bnlang.network import mistakes as common
+
+_KEPT_BY_WRITER = re.compile(r'// (doc|name \w+|state \w+): ("[^\r\n]*")')
+_UNSET = -1
+
+
+class _Spelling(NamedTuple):
+    """How the file spells a variable."""
+
+    real_name: str
+    positions: dict[str, int]
+
+
+def read(name: str, data: bytes) -> Read:
+    return _Reader(Scanner(decode(name, data))).read()
+
+
+class _Reader:
+    def __init__(self, scanner: Scanner) -> None:
+        self._scanner, self._draft = scanner, Draft(scanner.source)
+        self._spellings: dict[str, _Spelling] = {}
+
+    def read(self) -> Read:
+        blocks = list(self._scanner.blocks())
+        for keyword, handle in (("variable", self._variable), ("probability", self._probability)):
+            for block in blocks:
+                if block.keyword == keyword:
+                    with self._draft.report.recovering():
+                        handle(block)
+        return self._draft.finish()
+
+    def _variable(self, block: Block) -> None:
+        words = self._scanner.words(block.head)
+        if len(words) != 1:
+            raise ModelError(mistakes.malformed(block.span, "expected one name after `variable`"))
+        (word,) = words
+        kept = _kept_by_writer(block.span.text)
+        name = word._replace(text=kept.get(f"name {word.text}", word.text))
+        with self._draft.declaring(name) as finish:
+            spelling = self._spellings[word.text] = _Spelling(name.text, {})
+            found = [each for each in block.statements if each.lastgroup != "property"]
+            if [each.lastgroup for each in found] != ["states"]:
+                raise ModelError(mistakes.malformed(word.span, "expected one `type discrete` here"))
+            states = self._scanner.words(self._scanner.span(found[0], "states"))
+            if found[0]["count"].lstrip("0") != str(len(states)):
+                count = self._scanner.span(found[0], "count")
+                raise ModelError(mistakes.state_count(count, count.text, len(states)))
+            spelling.positions.update((state.text, index) for index, state in enumerate(states))
+            real = [Word(kept.get(f"state {text}", text), span) for text, span in states]
+            finish(real, kept.get("doc", ""))
+
+    def _probability(self, block: Block) -> None:
+        head = block.head
+        words = self._scanner.words(Span(head.source, head.start + 1, head.end - 1))
+        if not (words and head.text.startswith("(") and head.text.endswith(")")):
+            raise ModelError(mistakes.malformed(block.span, "expected `probability ( A | B, C )`"))
+        real = [Word(self._real_name(text), span) for text, span in words]
+        family = self._draft.family(real[0], real[1:])
+        gaps = (
+            Span(head.source, a.span.end, b.span.start) for a, b in itertools.pairwise(words[1:])
+        )
+        if any("|" in gap.text for gap in gaps):
+            raise ModelError(mistakes.unsupported(head, "a table of several variables at once"))
+        table = _Table(self._scanner, family, [self._spellings[word.text] for word in words[1:]])
+        numbers = table.fill(block)
+        self._draft.define(family, numbers, table.place)
+
+    def _real_name(self, text: str) -> str:
+        return self._spellings[text].real_name if text in self._spellings else text
+
+
+def _kept_by_writer(text: str) -> dict[str, str]:
+    kept = {}
+    for key, value in _KEPT_BY_WRITER.findall(text):
+        with contextlib.suppress(json.JSONDecodeError):  # then it is somebody's own comment
+            kept[key] = json.loads(value)
+    return kept
+
+
+class _Table:
+    """`table` applies first, `default` fills what is unset, and labelled rows override both."""
+
+    def __init__(self, scanner: Scanner, family: Family, parents: list[_Spelling]) -> None:
+        self._scanner, self._family, self._parents = scanner, family, parents
+        self._statements: list[re.Match[str]] = []
+        self._owners = np.full(family.shape[:-1], _UNSET, np.int32)
+
+    def place(self, row: int) -> Span:
+        statement = self._statements[self._owners.flat[row]]
+        return self._scanner.span(statement, statement.lastgroup or 0)
+
+    def fill(self, block: Block) -> Floats:
+        family, self._statements = self._family, block.statements
+        numbers = np.empty(family.shape).reshape(-1, len(family.domain))
+        kinds: dict[str | None, list[int]] = {"table": [], "default": [], "row": []}
+        for index, statement in enumerate(block.statements):
+            if statement.lastgroup in kinds:
+                kinds[statement.lastgroup].append(index)
+            else:
+                self._check_harmless(statement)
+        labelled = self._label(kinds["row"])
+        for kind in ("table", "default"):
+            spans = [self._scanner.span(block.statements[index], kind) for index in kinds[kind]]
+            if len(spans) > 1:
+                raise ModelError(common.repeated(spans[1], f"`{kind}`", spans[0]))
+            if spans:
+                unset = self._owners == _UNSET
+                self._owners[unset] = kinds[kind][0]
+                values = parse_numbers(block.statements[kinds[kind][0]][kind], spans[0])
+                if kind == "table":
+                    numbers[:] = family.rows_of(values, spans[0], child_first=True)
+                else:
+                    numbers[unset.ravel()] = self._rows(kinds[kind])
+        owners = self._owners.ravel()
+        numbers[labelled] = self._rows(kinds["row"])[
+            np.searchsorted(kinds["row"], owners[labelled])
+        ]
+        if len(missing := np.flatnonzero(owners == _UNSET)):
+            cases = [family.case_text(row) for row in missing[: common.MOST_ROWS_LISTED]]
+            raise ModelError(common.missing_rows(block.head, family.name, cases, len(missing)))
+        return numbers
+
+    def _check_harmless(self, statement: re.Match[str]) -> None:
+        span = self._scanner.span(statement, 0)
+        if statement.lastgroup != "property":
+            raise ModelError(mistakes.malformed(span, "`type` belongs in a `variable` block"))
+        if statement["property"].replace('"', " ").lower().split()[:1] == ["function"]:
+            advice = "such a table leaves rows out, for a noisy gate to fill; write every row"
+            raise ModelError(mistakes.unsupported(span, "a table with `property function`", advice))
+
+    def _label(self, indices: list[int]) -> list[int]:
+        """Give each labelled row its cases, and return all those. A `*` matches any state."""
+        starred = []
+        for index in indices:
+            case = self._case(self._statements[index])
+            if slice(None) in case:
+                starred.append((index, case))
+            elif self._owners[case] == _UNSET:
+                self._owners[case] = index
+            else:
+                rows = index, self._owners[case]
+                again, first = (self._scanner.span(self._statements[i], 0) for i in rows)
+                raise ModelError(common.repeated(again, "a row for this case", first))
+        for index, case in starred:  # as in aGrUM, the later row wins
+            self._owners[case] = np.maximum(self._owners[case], index)
+        found: list[int] = np.flatnonzero(self._owners != _UNSET).tolist()
+        return found
+
+    def _case(self, row: re.Match[str]) -> tuple[int | slice, ...]:
+        labels = label_texts(row["labels"])
+        if len(labels) != len(self._parents):
+            span, family = self._scanner.span(row, 0), self._family
+            raise ModelError(
+                common.label_count(span, len(labels), family.name, list(family.parents))
+            )
+        case: list[int | slice] = []
+        for parent, label in zip(self._parents, labels, strict=True):
+            position = parent.positions.get(label)
+            if position is None and label != "*":
+                span = self._scanner.words(self._scanner.span(row, "labels"))[len(case)].span
+                name, domain = list(self._family.parents.items())[len(case)]
+                raise ModelError(common.unknown_state(span, label, name, domain))
+            case.append(slice(None) if position is None else position)
+        return tuple(case)
+
+    def _rows(self, indices: list[int]) -> Floats:
+        name, domain, _ = self._family
+        numbers = np.empty((len(indices), len(domain)))
+        for row, index in enumerate(indices):
+            statement = self._statements[index]
+            kind = statement.lastgroup or 0
+            span = Span(self._scanner.source, *statement.span(kind))
+            values = parse_numbers(statement[kind], span)
+            if len(values) != len(domain):
+                span = self._scanner.span(statement, 0)
+                raise ModelError(common.row_length(span, len(values), name, domain))
+            numbers[row] = values
+        return numbers

@@ -1,0 +1,114 @@
+"""Cuts BIF text into blocks and statements, without judging what they say."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bnlang.errors import ModelError, Source, Span
+from bnlang.formats import mistakes
+from bnlang.formats.draft import Word
+
+_STRING = r'"(?:[^"\\\r\n]|\\.)*+"'
+_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*(?s:.*?)\*/)|(/\*)")
+_WORD = re.compile(rf'{_STRING}|[^\s,|"]+')
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(.))")
+_GAP = re.compile(r"[\s;]*+")
+
+
+def _run_without(stops: str) -> str:
+    return rf'(?:[^{stops}"]++|{_STRING})*+'
+
+
+_BLOCK = re.compile(
+    rf"[\s;]*+(?P<keyword>network|variable|probability)\b(?P<head>{_run_without('{};')})\{{",
+    re.IGNORECASE,
+)
+# Each kind of statement is named by the last group that it closes.
+_STATEMENT = re.compile(
+    rf"""[\s;]*+(?:
+        \((?P<labels>{_run_without("();")})\)(?P<row>[^;{{}}()]*+)(?:;|(?=\}}))
+      | (?P<end>\}})
+      | table\b(?P<table>[^;{{}}()]*+)(?:;|(?=\}}))
+      | default\b(?P<default>[^;{{}}()]*+)(?:;|(?=\}}))
+      | type\s+discrete\s*\[\s*(?P<count>[0-9]+)\s*\]\s*\{{(?P<states>{_run_without("{};")})\}}
+      | property\b(?P<property>(?:"(?:[^"\\]|\\.)*+"|\{{[^}}\r\n]*\}}|[^;\r\n}}])*+)
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+class Block(NamedTuple):
+    keyword: str
+    head: Span
+    statements: list[re.Match[str]]
+    span: Span
+
+
+class Scanner:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        has_comments = "//" in source.text or "/*" in source.text
+        self._text = _COMMENT.sub(self._blank, source.text) if has_comments else source.text
+
+    def blocks(self) -> Iterator[Block]:
+        position = 0
+        while header := _BLOCK.match(self._text, position):
+            statements = []
+            position = header.end()
+            while (statement := _STATEMENT.match(self._text, position)) and not statement["end"]:
+                statements.append(statement)
+                position = statement.end()
+            if not statement:
+                raise self._stuck(position, self.span(header, "keyword"))
+            position = statement.end()
+            whole = Span(self.source, header.start("keyword"), position)
+            yield Block(header["keyword"].lower(), self.span(header, "head"), statements, whole)
+        if self._text[position:].strip("; \t\r\n\x1a").strip():
+            advice = "a BIF file holds `network`, `variable` and `probability` blocks"
+            raise ModelError(
+                mistakes.malformed(self._rest_of_line(position), "expected a block", advice)
+            )
+
+    def span(self, match: re.Match[str], group: str | int) -> Span:
+        """A group's place, without the white space around it."""
+        text = match[group]
+        start = match.start(group) + len(text) - len(text.lstrip())
+        return Span(self.source, start, start + len(text.strip()))
+
+    def words(self, span: Span) -> list[Word]:
+        matches = _WORD.finditer(self._text, span.start, span.end)
+        return [Word(unquoted(each[0]), Span(self.source, *each.span())) for each in matches]
+
+    def _blank(self, match: re.Match[str]) -> str:
+        if match[2]:
+            raise ModelError(
+                mistakes.malformed(self.span(match, 2), "this comment is never closed")
+            )
+        return " " * len(match[0]) if match[1] else match[0]
+
+    def _stuck(self, position: int, keyword: Span) -> ModelError:
+        if "}" not in self._text[position:] or _BLOCK.match(self._text, position):
+            message = "this block is never closed"
+            return ModelError(mistakes.malformed(keyword, message, "is the file cut short?"))
+        line = self._rest_of_line(position)
+        if re.match(r"type\s+(?!discrete)", line.text, re.IGNORECASE):
+            return ModelError(mistakes.unsupported(line, "a variable that is not discrete"))
+        advice = "expected `type discrete [n] {...};`, `table ...;`, `default ...;` or `(...) ...;`"
+        return ModelError(mistakes.malformed(line, "this is not a whole BIF statement", advice))
+
+    def _rest_of_line(self, position: int) -> Span:
+        start = position + len(_GAP.findall(self._text, position, position + 10_000)[0])
+        line, column = self.source.position(start)
+        return Span(self.source, start, start + max(1, len(self.source.line(line)) - column + 1))
+
+
+def unquoted(word: str) -> str:
+    if not word.startswith('"'):
+        return word
+    return _ESCAPE.sub(lambda escape: escape[2] or chr(int(escape[1], 16)), word[1:-1])
+
+
+def label_texts(text: str) -> list[str]:
+    if '"' in text:
+        return [unquoted(word) for word in _WORD.findall(text)]
+    return text.replace(",", " ").split()

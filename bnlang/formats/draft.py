@@ -1,0 +1,164 @@
+"""A network as another tool's file describes it, held to the checks that `.bn` has."""
+
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from bnlang.errors import Abandoned, Diagnostic, ModelError, Report, Source, Span
+from bnlang.formats import mistakes
+from bnlang.network import Domain, Floats, Network, Variable, limits, rows
+from bnlang.network import mistakes as common
+from bnlang.network.budget import Budget, check_limit
+from bnlang.network.names import checked_name, spell, spell_state
+
+_LOOSE_ROUNDING = 1e-2  # other tools print few digits, and their users cannot write `_`
+_MOST_SUGGESTIONS = 50
+
+
+class Word(NamedTuple):
+    text: str
+    span: Span
+
+
+class Read(NamedTuple):
+    network: Network
+    warnings: tuple[Diagnostic, ...]
+
+
+class Family(NamedTuple):
+    """A variable and its parents, ready for a table."""
+
+    name: str
+    domain: Domain
+    parents: dict[str, Domain]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*map(len, self.parents.values()), len(self.domain))
+
+    def case_text(self, row: int) -> str:
+        positions = np.unravel_index(row, self.shape[:-1])
+        states = [each.states[i] for each, i in zip(self.parents.values(), positions, strict=True)]
+        return common.case_text(list(self.parents), states)
+
+    def rows_of(self, numbers: Floats, span: Span, child_first: bool = False) -> Floats:
+        """A whole table, as a row for each case. Its last parent changes fastest."""
+        states = len(self.domain)
+        if numbers.size != np.prod(self.shape):
+            raise ModelError(mistakes.table_length(span, numbers.size, self.name, self.shape))
+        return numbers.reshape(states, -1).T if child_first else numbers.reshape(-1, states)
+
+
+class Draft:
+    """Declare every variable first, and then give each its table."""
+
+    def __init__(self, source: Source) -> None:
+        self.report = Report()
+        self._source, self._budget = source, Budget()
+        self._declared: dict[str, Span] = {}
+        self._domains: dict[str, Domain] = {}
+        self._docs: dict[str, str] = {}
+        self._tabled: dict[str, Span] = {}
+        self._uses: dict[str, dict[str, Span]] = {}
+        self._variables: dict[str, Variable] = {}
+        self._unknown: set[str] = set()
+
+    @contextmanager
+    def declaring(self, word: Word) -> Iterator[Callable[[Sequence[Word], str], None]]:
+        """Yields a function that takes the states and the doc. A mistake leaves the name known."""
+        name = checked_name(*word)
+        if name in self._declared:
+            what = f"the variable `{spell(name)}`"
+            raise ModelError(common.repeated(word.span, what, self._declared[name]))
+        self._declared[name] = word.span
+        check_limit(word.span, "this model", len(self._declared), "variable", limits.VARIABLES)
+
+        def finish(states: Sequence[Word], doc: str) -> None:
+            self._domains[name], self._docs[name] = _domain(word, states), doc
+
+        yield finish
+
+    def family(self, child: Word, parents: Sequence[Word]) -> Family:
+        name = self._known(child)
+        if name in self._tabled:
+            what = f"a table for `{spell(name)}`"
+            raise ModelError(common.repeated(child.span, what, self._tabled[name]))
+        self._tabled[name] = child.span
+        uses = self._uses[name] = {}
+        for word in parents:
+            parent = self._known(word)
+            if parent in uses:
+                what = f"the parent `{spell(parent)}`"
+                raise ModelError(common.repeated(word.span, what, uses[parent]))
+            uses[parent] = word.span
+        if not self._domains.keys() >= {name, *uses}:
+            raise Abandoned
+        family = Family(name, self._domains[name], {each: self._domains[each] for each in uses})
+        self._budget.claim(child.span, family.shape)
+        return family
+
+    def define(self, family: Family, numbers: Floats, place: Callable[[int], Span]) -> None:
+        """`numbers` has a row for each case, and `place` finds where a row was written."""
+        outside = ~((numbers >= 0) & (numbers <= 1 + _LOOSE_ROUNDING))
+        if outside.any():
+            row, state = np.argwhere(outside)[0]
+            raise ModelError(mistakes.not_a_probability(place(row), numbers[row, state]))
+        gaps = rows.gaps(numbers)
+        row = int(gaps.argmax())
+        if gaps[row] > rows.ROUNDING:
+            label, total = common.row_text(family.name, family.case_text(row)), numbers[row].sum()
+            if gaps[row] > _LOOSE_ROUNDING:
+                transposed = rows.looks_transposed(numbers)
+                raise ModelError(common.row_sum(place(row), total, label, "", transposed))
+            count = np.count_nonzero(gaps > rows.ROUNDING)
+            self.report.add(mistakes.rescaled(place(row), total, label, int(count)))
+        table = np.ascontiguousarray(rows.rescaled(numbers)).reshape(family.shape)
+        name, domain, parents = family
+        self._variables[name] = Variable(name, domain, tuple(parents), table, self._docs[name])
+
+    def finish(self) -> Read:
+        if not self._declared and not self.report.failures:
+            self.report.add(common.no_variables(self._source.whole))
+        # A table under an unknown name is most likely the one that is missing.
+        for name, span in () if self._unknown else self._declared.items():
+            if name in self._domains and name not in self._tabled:
+                self.report.add(mistakes.no_table(span, name))
+        self.report.add(*common.cycles(self._uses))
+        warnings = self.report.finish()
+        return Read(Network.of(self._variables[name] for name in self._declared), warnings)
+
+    def _known(self, word: Word) -> str:
+        name = unicodedata.normalize("NFC", word.text)
+        if name in self._declared:
+            return name
+        if name in self._unknown:
+            raise Abandoned
+        self._unknown.add(name)
+        known = self._declared if len(self._unknown) <= _MOST_SUGGESTIONS else ()
+        raise ModelError(common.unknown_name(word.span, name, known))
+
+
+def parse_numbers(text: str, span: Span) -> Floats:
+    """Numbers between commas or white space."""
+    words = text.replace(",", " ").split()
+    try:
+        return np.fromiter(map(float, words), np.float64, len(words))
+    except ValueError as error:
+        raise ModelError(mistakes.not_a_number(span, str(error).partition(": ")[2])) from None
+
+
+def _domain(variable: Word, states: Sequence[Word]) -> Domain:
+    if not states:
+        raise ModelError(mistakes.malformed(variable.span, "this variable has no states"))
+    check_limit(variable.span, "this variable", len(states), "state", limits.STATES)
+    places: dict[str, Span] = {}
+    for word in states:
+        state = checked_name(*word)
+        if state in places:
+            what = f"the state `{spell_state(state)}`"
+            raise ModelError(common.repeated(word.span, what, places[state]))
+        places[state] = word.span
+    return Domain(tuple(places))

@@ -1,0 +1,91 @@
+"""XML, read with each element's place. No entity is expanded and nothing is fetched."""
+
+import re
+from dataclasses import dataclass, field
+from xml.parsers import expat
+
+from bnlang.errors import ModelError, Span
+from bnlang.formats import mistakes
+from bnlang.formats.draft import Word
+from bnlang.formats.text import decode
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
+
+
+@dataclass
+class Element:
+    tag: str  # in upper case and without a namespace prefix, as are the attributes' names
+    attributes: dict[str, str]
+    span: Span
+    children: list["Element"] = field(default_factory=list)
+    pieces: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        text = "".join(self.pieces)
+        return text if self.attributes.get("SPACE") == "preserve" else text.strip()
+
+    @property
+    def word(self) -> Word:
+        return Word(self.text, self.span)
+
+    def all(self, *tags: str) -> list["Element"]:
+        return [child for child in self.children if child.tag in tags]
+
+    def one(self, tag: str) -> "Element":
+        found = self.all(tag)
+        if len(found) != 1:
+            message = f"expected one <{tag}> in this <{self.tag}>, found {len(found)}"
+            raise ModelError(mistakes.malformed(self.span, message))
+        return found[0]
+
+
+def parse_xml(name: str, data: bytes) -> Element:
+    """Returns an element that holds the document's root."""
+    source = decode(name, data)
+    parser = expat.ParserCreate()
+    parser.buffer_text = True
+    open_elements = [Element("document", {}, source.whole)]
+
+    def here(length: int) -> Span:
+        line = min(parser.CurrentLineNumber, len(source.line_starts))
+        start = min(source.line_starts[line - 1] + parser.CurrentColumnNumber, len(source.text))
+        return Span(source, start, start + length)
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        plain = {_plain(key): value for key, value in attributes.items()}
+        element = Element(_plain(tag), plain, here(len(tag) + 2))
+        open_elements[-1].children.append(element)
+        open_elements.append(element)
+
+    def refuse_entity(*_: object) -> None:
+        raise ModelError(mistakes.unsupported(here(1), "XML with entities of its own"))
+
+    parser.StartElementHandler = start
+    parser.EndElementHandler = lambda tag: open_elements.pop()
+    parser.CharacterDataHandler = lambda text: open_elements[-1].pieces.append(text)
+    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
+    # JavaBayes writes `<?XML VERSION="1.0"?>`, which is no declaration at all.
+    data = re.sub(rb"\A(\xef\xbb\xbf)?\s*<\?XML[^>]*>", _blanked, data)
+    try:
+        parser.Parse(data, True)
+    except expat.ExpatError as error:
+        message = f"this is not well-formed XML: {expat.ErrorString(error.code)}"
+        advice = "is the file cut short, or saved in another encoding than it declares?"
+        raise ModelError(mistakes.malformed(here(1), message, advice)) from None
+    except (LookupError, ValueError):
+        raise ModelError(mistakes.not_text(source.whole)) from None
+    return open_elements[0]
+
+
+def escaped(text: str) -> str:
+    return _NOT_IN_XML.sub(" ", text).translate(_ESCAPES)
+
+
+def _plain(name: str) -> str:
+    return name.rpartition(":")[2].upper()
+
+
+def _blanked(match: re.Match[bytes]) -> bytes:
+    return re.sub(rb"\S", b" ", match[0])

@@ -1,0 +1,77 @@
+"""The wording of mistakes in other tools' files and in saved plans."""
+
+import math
+from collections.abc import Sequence
+
+from bnlang.errors import Diagnostic, Span
+from bnlang.errors.wording import counted, listed
+from bnlang.network import mistakes as common
+from bnlang.network.names import spell
+
+
+def not_text(span: Span) -> Diagnostic:
+    advice = "if it is a model, save it as UTF-8"
+    return Diagnostic("encoding", "this file is not text in a known encoding", span, help=advice)
+
+
+def malformed(span: Span, message: str, advice: str = "") -> Diagnostic:
+    return Diagnostic("malformed", message, span, help=advice)
+
+
+def unsupported(span: Span, what: str, advice: str = "") -> Diagnostic:
+    return Diagnostic("unsupported", f"{what} cannot be read", span, help=advice)
+
+
+def not_a_number(span: Span, word: str) -> Diagnostic:
+    return malformed(
+        span, f"expected a number, found {word[:40]}", "is a `;` missing?" * ("(" in word)
+    )
+
+
+def not_a_probability(span: Span, value: float) -> Diagnostic:
+    advice = "some tools write -1 for a probability that is not known yet"
+    return common.not_a_probability(
+        span, value, advice if value == -1 else "correct it in the file"
+    )
+
+
+def state_count(span: Span, declared: str, found: int) -> Diagnostic:
+    return malformed(span, f"this variable declares {declared} states, but lists {found}")
+
+
+def table_length(span: Span, found: int, name: str, shape: Sequence[int]) -> Diagnostic:
+    return Diagnostic(
+        "row-length",
+        f"the table of `{spell(name)}` has {counted(found, 'number')}, "
+        f"but needs {math.prod(shape):,}",
+        span,
+        help=f"it has {counted(math.prod(shape[:-1]), 'case')} of {counted(shape[-1], 'state')}",
+    )
+
+
+def no_table(span: Span, name: str) -> Diagnostic:
+    return Diagnostic("missing-rows", f"`{spell(name)}` has no table", span)
+
+
+def rescaled(span: Span, total: float, row: str, count: int) -> Diagnostic:
+    others = f", as were {counted(count - 1, 'other row')} of this table" if count > 1 else ""
+    message = f"this row sums to {total:.12g}, and was rescaled to 1{others}"
+    return Diagnostic("rescaled", message, span, row, severity="warning")
+
+
+def renamed(changes: Sequence[tuple[str, str]], format_name: str) -> Diagnostic:
+    examples = listed((f"`{old}` as `{new}`" for old, new in changes), most=5)
+    return Diagnostic(
+        "renamed",
+        f"other readers of {format_name} need plain names, so the file has {examples}",
+        help="comments keep the real names, and bnlang reads them back; XMLBIF needs no renaming",
+        severity="warning",
+    )
+
+
+def damaged_plan(span: Span, reason: str) -> Diagnostic:
+    return malformed(span, f"this is not a whole bnlang plan: {reason}", "compile it again")
+
+
+def newer_plan(span: Span, version: object) -> Diagnostic:
+    return unsupported(span, f"a plan of format version {version}", "it needs a newer bnlang")

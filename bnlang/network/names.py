@@ -1,0 +1,37 @@
+"""How a name is spelled in the language: bare where that is possible, else in quotes."""
+
+import json
+import re
+import unicodedata
+
+from bnlang.errors import Diagnostic, ModelError, Span
+from bnlang.network.domain import INTEGER
+
+RESERVED = frozenset(
+    ("and", "or", "not", "if", "then", "else", "in", "for", "plate", "table", "states", "param")
+) | {"include", "assert", "_"}
+
+# No file format can hold these, and without them a hidden variable's name can never collide.
+UNWRITABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+
+
+def checked_name(text: str, span: Span) -> str:
+    """The name of a variable or state as a Network holds it."""
+    if not text or UNWRITABLE.search(text):
+        message = "a name cannot hold a control character" if text else "a name cannot be empty"
+        raise ModelError(Diagnostic("bad-name", message, span))
+    return unicodedata.normalize("NFC", text)
+
+
+def spell(name: str) -> str:
+    if name.isidentifier() and name not in RESERVED:
+        return name
+    return json.dumps(name, ensure_ascii=False)
+
+
+def spell_state(state: str) -> str:
+    return state if INTEGER.fullmatch(state) else spell(state)
+
+
+def spell_finding(name: str, state: str) -> str:
+    return f"{spell(name)} = {spell_state(state)}"

@@ -1,0 +1,22 @@
+"""What a plan is asked to do."""
+
+from dataclasses import dataclass
+
+# For each connected piece of a plan, the order in which its variables are summed out.
+Orders = tuple[tuple[str, ...], ...]
+
+
+@dataclass(frozen=True)
+class Request:
+    """The answers wanted for each row, and the role of each input.
+
+    targets:  one joint distribution for each tuple of variables
+    observed: one column of codes each; known in every row, and so sliced out of the tables
+    optional: those of `observed` that may be -1, and so stay in the graph
+    soft:     one likelihood each; a variable may have several
+    """
+
+    targets: tuple[tuple[str, ...], ...]
+    observed: tuple[str, ...] = ()
+    optional: frozenset[str] = frozenset()
+    soft: tuple[str, ...] = ()

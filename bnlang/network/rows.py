@@ -1,0 +1,32 @@
+"""What makes a row of numbers a distribution. Every reader of tables uses these checks."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bnlang.network.model import Floats
+
+ROUNDING = 1e-5
+_SHARE_OF_SMALLEST = 0.01
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+def gaps(rows: Floats) -> Floats:
+    """How far each row's sum is from one, beyond what adding doubles can explain."""
+    distance = np.abs(rows.sum(axis=-1) - 1)
+    return np.asarray(np.maximum(distance - rows.shape[-1] * _EPSILON, 0))
+
+
+def only_rounded(rows: Floats) -> NDArray[np.bool_]:
+    """Rows whose gap is too small to hide a forgotten or mistyped entry."""
+    smallest = rows.min(axis=-1, where=rows > 0, initial=1)
+    gap = gaps(rows)
+    return np.asarray((gap <= ROUNDING) & (gap <= _SHARE_OF_SMALLEST * smallest))
+
+
+def rescaled(rows: Floats) -> Floats:
+    """Rows that sum to one. Those that already do keep their numbers to the last bit."""
+    return rows / np.where(gaps(rows) > 0, rows.sum(axis=-1), 1)[..., np.newaxis]
+
+
+def looks_transposed(rows: Floats) -> bool:
+    return len(rows) > 1 and bool((gaps(rows.T) <= ROUNDING).all())

@@ -1,0 +1,112 @@
+"""A network and its inputs as factors: where the three roles take effect."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from bnlang.network import Network, Request
+from bnlang.network.graph import ancestors
+from bnlang.planner.builder import ONE, Builder
+from bnlang.planner.program import Indicator, Labels
+
+Scope = frozenset[int]
+
+
+class Factor(NamedTuple):
+    tensor: int
+    scope: Scope
+    # Labels whose sum makes the factor one, or None if it holds evidence and no sum does.
+    heads: Scope | None
+
+
+class Factors:
+    """The factors of the variables that matter: the targets, the inputs and their ancestors."""
+
+    def __init__(self, network: Network, request: Request, builder: Builder) -> None:
+        self._network, self._builder = network, builder
+        targets = {name: None for target in request.targets for name in target}
+        names = ancestors(network, [*request.observed, *request.soft, *targets])
+        self._column = {
+            name: builder.column(len(network[name].domain), name in request.optional)
+            for name in request.observed
+        }
+        # A variable with one state tells nothing, so it gets no label and no table.
+        sizes = {name: len(network[name].domain) for name in names}
+        self.label = {name: builder.label(size) for name, size in sizes.items() if size > 1}
+        # An optional variable that nothing else needs is sliced too: unknown, it sums to one.
+        needed = {*targets, *request.soft, *(up for name in names for up in network[name].parents)}
+        self._sliced = self._column.keys() - (request.optional & needed)
+        self._of = {name: [self._table(name)] if name in self.label else [] for name in names}
+        for name in self._column:
+            if name in self.label and name not in self._sliced:
+                self._of[name].append(Factor(self._indicator(name), self.scope([name]), None))
+        for name in request.soft:
+            self._of[name].append(self._likelihood(name))
+
+    def of(self, names: Iterable[str]) -> list[Factor]:
+        return [factor for name in names for factor in self._of[name]]
+
+    def scope(self, names: Iterable[str]) -> Scope:
+        """The labels of those variables that are left in the graph."""
+        return frozenset(self._labels(name for name in names if name not in self._sliced))
+
+    def answer(self, target: tuple[str, ...], belief: int) -> int:
+        """A target's whole table, from the belief over those of its variables left in the graph."""
+        labels = self._labels(target)
+        for name in target:
+            if name in self._sliced and name in self.label:
+                belief = self._builder.contract(belief, self._indicator(name), frozenset(labels))
+        return self._builder.arrange(belief, labels)
+
+    def _labels(self, names: Iterable[str]) -> Labels:
+        return tuple([self.label[name] for name in names if name in self.label])
+
+    def _table(self, name: str) -> Factor:
+        variable = self._network[name]
+        table = variable.table.squeeze()
+        family = [each for each in (*variable.parents, name) if each in self.label]
+        sliced = [each for each in family if each in self._sliced]
+        free = [each for each in family if each not in self._sliced]
+        if name in self._sliced and self._column[name] in self._builder.optional:
+            table = np.insert(table, 0, 1.0, axis=-1)
+        table = table.transpose([family.index(each) for each in sliced + free])
+        columns, labels = tuple([self._column[each] for each in sliced]), self._labels(free)
+        heads = None if name in self._sliced else frozenset([self.label[name]])
+        return Factor(self._builder.lookup(table, columns, labels), frozenset(labels), heads)
+
+    def _indicator(self, name: str) -> int:
+        return self._builder.add(Indicator(self._column[name], self._labels([name])))
+
+    def _likelihood(self, name: str) -> Factor:
+        tensor = self._builder.likelihood(len(self._network[name].domain), self._labels([name]))
+        if name in self._sliced and name in self.label:
+            tensor = self._builder.contract(tensor, self._indicator(name), frozenset())
+        return Factor(tensor, self.scope([name]), None)
+
+
+def all_ones(scope: Scope) -> Factor:
+    """A factor that changes no number, but brings its labels together in the tree."""
+    return Factor(ONE, scope, frozenset())
+
+
+def connected_pieces(factors: list[Factor]) -> list[list[Factor]]:
+    """Groups of factors that share no label, and so can be solved apart."""
+    holders: dict[int, list[int]] = {}
+    for position, factor in enumerate(factors):
+        for label in factor.scope:
+            holders.setdefault(label, []).append(position)
+    pieces = []
+    taken: set[int] = set()
+    for first in range(len(factors)):
+        if first in taken:
+            continue
+        taken.add(first)
+        piece = [first]
+        for position in piece:
+            for label in factors[position].scope:
+                fresh = [other for other in holders.pop(label, ()) if other not in taken]
+                taken.update(fresh)
+                piece += fresh
+        pieces.append([factors[position] for position in sorted(piece)])
+    return pieces

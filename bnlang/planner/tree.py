@@ -1,0 +1,81 @@
+"""From an order of variables to a tree of pairwise contractions."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bnlang.planner.factors import Factor, Scope, all_ones
+
+_MOST_TO_PAIR_BY_SEARCH = 12
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    scope: Scope  # the labels that the rest of the tree shares with this subtree
+    heads: Scope | None  # as for a Factor; when none is left, the subtree is all ones
+    children: tuple["Node", ...] = ()
+    tensor: int = -1
+
+
+def contraction_tree(factors: list[Factor], order: Sequence[int], sizes: Sequence[int]) -> Node:
+    """The tree for one connected piece. Its root is a scalar."""
+    position = {label: index for index, label in enumerate(order)}
+    buckets: list[list[Node]] = [[] for _ in range(len(order) + 1)]
+    joiner = _Joiner(factors, sizes)
+
+    def place(node: Node) -> None:
+        buckets[min(map(position.__getitem__, node.scope), default=-1)].append(node)
+
+    for factor in factors:
+        place(_leaf(factor))
+    for bucket in buckets[:-1]:
+        if bucket:
+            place(joiner.join_all(bucket))
+    (root,) = buckets[-1]
+    return root
+
+
+def _leaf(factor: Factor) -> Node:
+    return Node(factor.scope, factor.heads, tensor=factor.tensor)
+
+
+class _Joiner:
+    """Multiplies subtrees, summing each label out as soon as its last two holders meet."""
+
+    def __init__(self, factors: list[Factor], sizes: Sequence[int]) -> None:
+        self._holders = Counter(label for factor in factors for label in factor.scope)
+        self._sizes = sizes
+
+    def join_all(self, nodes: list[Node]) -> Node:
+        if len(nodes) == 1:
+            return self._join(nodes[0], _leaf(all_ones(frozenset())))
+        alike: dict[Scope, Node] = {}
+        for node in nodes:
+            scope = node.scope
+            alike[scope] = self._join(alike[scope], node) if scope in alike else node
+        waiting = sorted(alike.values(), key=lambda node: -self._cells(node.scope))
+        while len(waiting) > 1:
+            left, right = self._cheapest_pair(waiting[-_MOST_TO_PAIR_BY_SEARCH:])
+            waiting[-_MOST_TO_PAIR_BY_SEARCH:] = [
+                *(node for node in waiting[-_MOST_TO_PAIR_BY_SEARCH:] if node not in (left, right)),
+                self._join(left, right),
+            ]
+        return waiting[0]
+
+    def _cheapest_pair(self, nodes: list[Node]) -> tuple[Node, Node]:
+        pairs = [(left, right) for index, left in enumerate(nodes) for right in nodes[:index]]
+        if len(pairs) == 1:
+            return pairs[0]
+        return min(pairs, key=lambda pair: self._cells(pair[0].scope | pair[1].scope))
+
+    def _cells(self, scope: Scope) -> int:
+        return math.prod([self._sizes[label] for label in scope])
+
+    def _join(self, left: Node, right: Node) -> Node:
+        for label in left.scope & right.scope:
+            self._holders[label] -= 1
+        scope = frozenset([each for each in left.scope | right.scope if self._holders[each] > 1])
+        if left.heads is None or right.heads is None:
+            return Node(scope, None, (left, right))
+        return Node(scope, (left.heads | right.heads) & scope, (left, right))

@@ -1,0 +1,108 @@
+"""Expressions over the answers to questions: assertions, and what `query` is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+
+from bnlang.errors import ModelError, Span
+from bnlang.network import Probability, Question
+from bnlang.semantics import mistakes, numbers
+from bnlang.semantics.expressions import QUESTIONS, Evaluator, settled
+from bnlang.semantics.questions import resolve_question
+from bnlang.semantics.scope import Scope
+from bnlang.semantics.states import Subject
+from bnlang.semantics.terms import Failed, Kind, Term, Value
+from bnlang.syntax import tree
+
+_EQUAL = Fraction(1, 10**9)
+# Two routes to one probability differ in their last bits, which must not make one the greater.
+_NOISE = Fraction(1, 10**13)
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    expression: tree.Expression
+    scope: Scope
+    questions: dict[Span, Question]
+
+    @classmethod
+    def of_query(cls, expression: tree.Expression, scope: Scope) -> "Claim":
+        """A lone question may ask for a table. Inside a larger expression each is one value."""
+        node = tree.ungrouped(expression)
+        if isinstance(node, tree.Call) and node.function.text in QUESTIONS:
+            return cls(expression, scope, {node.span: resolve_question(node, scope)})
+        return cls._checked(expression, scope, _ClaimEvaluator.term)
+
+    @classmethod
+    def of_assertion(cls, expression: tree.Expression, scope: Scope) -> "Claim":
+        return cls._checked(expression, scope, _ClaimEvaluator.truth)
+
+    @classmethod
+    def _checked(
+        cls,
+        expression: tree.Expression,
+        scope: Scope,
+        evaluate: Callable[["_ClaimEvaluator", tree.Expression], Term],
+    ) -> "Claim":
+        questions: dict[Span, Question] = {}
+
+        def pending(call: tree.Call) -> Value:
+            question = questions[call.span] = resolve_question(call, scope)
+            if isinstance(question, Probability) and not question.is_single:
+                raise ModelError(mistakes.table_for_number(call.span))
+            return Failed(None)
+
+        (value,) = evaluate(_ClaimEvaluator(scope, pending), expression).values
+        if isinstance(value, Failed) and value.diagnostic:
+            raise ModelError(value.diagnostic)
+        return cls(expression, scope, questions)
+
+    @property
+    def lone_question(self) -> Question | None:
+        return self.questions.get(tree.ungrouped(self.expression).span)
+
+    def value(self, answers: dict[Span, Fraction | bool]) -> Fraction | bool:
+        evaluator = _ClaimEvaluator(self.scope, lambda call: answers[call.span])
+        (value,) = settled(evaluator.term(self.expression)).values
+        assert isinstance(value, Fraction | bool)
+        return value
+
+
+class _ClaimEvaluator(Evaluator):
+    def __init__(self, scope: Scope, answer: Callable[[tree.Call], Value]) -> None:
+        super().__init__(scope)
+        self._answer = answer
+
+    def call(self, node: tree.Call) -> Term:
+        if node.function.text not in QUESTIONS:
+            return super().call(node)
+        return Term(Kind.NUMBER if node.function.text == "P" else Kind.TRUTH, (self._answer(node),))
+
+    def variable(self, name: tree.Name) -> Subject:
+        self.scope.domain(name)
+        raise ModelError(mistakes.variable_outside_question(name.span))
+
+    def comparison(self, node: tree.Comparison) -> Term:
+        if node.operator != "~=":
+            return super().comparison(node)
+        sides = (node.right, node.left)
+        literal = next(filter(None, map(_rounded_literal, sides)), None)
+        if literal is None:
+            raise ModelError(mistakes.approximation_needs_digits(node.right.span))
+
+        def rounds_to(left: Fraction, right: Fraction) -> bool:
+            return abs(left - right) <= numbers.last_digit(literal) / 2 + abs(left) * _NOISE / 100
+
+        return self.apply(node.span, Kind.TRUTH, rounds_to, *map(self.number, sides))
+
+    def holds(self, relation: str, left: Fraction, right: Fraction) -> bool:
+        tolerance = _EQUAL if relation in ("=", "!=") else _NOISE
+        close = abs(left - right) <= tolerance * max(abs(left), abs(right))
+        return super().holds(relation, left, left if close else right)
+
+
+def _rounded_literal(node: tree.Expression) -> str | None:
+    if isinstance(node, tree.Prefix) and node.operator == "-":
+        node = node.operand
+    text = node.span.text
+    return text if isinstance(node, tree.Number) and not set(text).isdisjoint(".eE") else None

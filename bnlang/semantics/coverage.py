@@ -1,0 +1,93 @@
+"""Which row answers for each case of the parents."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bnlang.errors import Diagnostic, ModelError, Span
+from bnlang.network.mistakes import MOST_ROWS_LISTED, case_text, label_count, missing_rows
+from bnlang.semantics import mistakes
+from bnlang.semantics.expressions import Evaluator
+from bnlang.semantics.states import Subject
+from bnlang.syntax import tree
+
+Pattern = tuple[Sequence[int], ...]  # for each parent, the positions of the states it matches
+
+_NOBODY = -1
+
+
+class Coverage:
+    """The first matching row wins."""
+
+    def __init__(self, name: str, parents: Sequence[Subject], evaluator: Evaluator) -> None:
+        self._name, self._parents, self._evaluator = name, parents, evaluator
+        self.owners: NDArray[np.int32] = np.full(
+            [len(parent.domain) for parent in parents], _NOBODY, np.int32
+        )
+        self._rows: dict[int, tuple[Pattern, Span]] = {}
+
+    def pattern(self, row: tree.Row) -> Pattern:
+        if not isinstance(row.labels, tree.Entries):
+            return tuple(range(len(parent.domain)) for parent in self._parents)
+        span, labels = row.labels
+        if len(labels) != len(self._parents):
+            names = [parent.name for parent in self._parents]
+            raise ModelError(label_count(span, len(labels), self._name, names))
+        return tuple(map(self._matches, self._parents, labels))
+
+    def claim(
+        self, number: int, row: tree.Row, pattern: Pattern, agrees: Callable[[int], bool]
+    ) -> Diagnostic | None:
+        """Give a row the cases that are left for it. Returns what is wrong with it, if anything."""
+        span = row.labels.span if row.labels else row.span
+        self._rows[number] = pattern, span
+        if all(len(states) == 1 for states in pattern):
+            case = tuple([states[0] for states in pattern])
+            if self.owners[case] == _NOBODY:
+                self.owners[case] = number
+                return None
+        region = np.ix_(*pattern)
+        owners = np.asarray(self.owners[region])
+        earlier = np.unique(owners).tolist()
+        if earlier[0] != _NOBODY:
+            if isinstance(row.labels, tree.Else):
+                return mistakes.spare_else(span)
+            covering = [self._rows[each][1] for each in earlier[:3]]
+            return mistakes.unreachable_row(span, covering, bool(self._parents))
+        self.owners[region] = np.where(owners == _NOBODY, number, owners)
+        matched = [set(states) for states in pattern]
+        for other in earlier[1:]:
+            other_pattern, other_span = self._rows[other]
+            is_exception = all(map(set.issuperset, matched, other_pattern))
+            if not is_exception and not agrees(other):
+                within = np.unravel_index(np.argmax(owners == other), owners.shape)
+                shared = [states[int(i)] for states, i in zip(pattern, within, strict=True)]
+                return mistakes.overlap(span, other_span, self.case_text(shared))
+        return None
+
+    def check_complete(self, span: Span) -> None:
+        missing = np.flatnonzero(self.owners == _NOBODY)
+        if len(missing):
+            cases = [np.unravel_index(i, self.owners.shape) for i in missing[:MOST_ROWS_LISTED]]
+            texts = [self.case_text(list(map(int, case))) for case in cases]
+            advice = "add what is missing, or end the table with an `else` row"
+            raise ModelError(
+                missing_rows(span, self._name, texts, len(missing), advice if self._parents else "")
+            )
+
+    def case_text(self, positions: Sequence[int]) -> str:
+        states = [
+            parent.domain.states[i] for parent, i in zip(self._parents, positions, strict=True)
+        ]
+        return case_text([parent.name for parent in self._parents], states)
+
+    def _matches(self, parent: Subject, label: tree.Expression) -> Sequence[int]:
+        if isinstance(label, tree.Name | tree.Number):
+            return (parent.state(label),)
+        if isinstance(label, tree.Blank):
+            return range(len(parent.domain))
+        choices = tree.joined_by("or", label)
+        return sorted(
+            {state for each in choices for state in self._evaluator.members(parent, each)}
+        )

@@ -1,0 +1,180 @@
+"""`P(...)` and `independent(...)`, from syntax to Question."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from bnlang.errors import ModelError, Span, TooLarge
+from bnlang.network import BOOLEAN, Finding, Independence, Probability, Question, limits
+from bnlang.network.budget import check_limit
+from bnlang.network.mistakes import over_limit, repeated
+from bnlang.semantics import mistakes
+from bnlang.semantics.distributions import RowReader, holdable
+from bnlang.semantics.expressions import Evaluator, settled
+from bnlang.semantics.scope import Scope
+from bnlang.semantics.states import Subject
+from bnlang.semantics.terms import Gates
+from bnlang.syntax import tree
+
+
+def resolve_question(call: tree.Call, scope: Scope) -> Question:
+    if call.function.text == "independent":
+        return _independence(call, scope)
+    return _ProbabilityReader(scope).read(call)
+
+
+def _independence(call: tree.Call, scope: Scope) -> Independence:
+    if len(call.arguments) != 2:
+        raise ModelError(mistakes.usage(call.span, "independent", "independent(A, {B, C} | D, E)"))
+    seen: dict[str, Span] = {}
+
+    def names(*nodes: tree.Expression) -> tuple[str, ...]:
+        found = []
+        for item in (each for node in nodes for each in _items(node)):
+            if not isinstance(item, tree.Name):
+                raise ModelError(mistakes.expected(item.span, "a variable, without a state"))
+            scope.domain(item)
+            _add_once(seen, item.text, item.span)
+            found.append(item.text)
+        return tuple(found)
+
+    return Independence(names(call.arguments[0]), names(call.arguments[1]), names(*call.given))
+
+
+def _items(node: tree.Expression) -> tuple[tree.Expression, ...]:
+    return node.items if isinstance(node, tree.Set) else (node,)
+
+
+def _add_once(places: dict[str, Span], name: str, span: Span) -> None:
+    if name in places:
+        raise ModelError(repeated(span, mistakes.named(name), places[name]))
+    places[name] = span
+
+
+class _Side:
+    """What stands on one side of the bar."""
+
+    def __init__(self) -> None:
+        self.free: dict[str, Span] = {}
+        self.findings: list[Finding] = []
+
+
+class _ProbabilityReader:
+    def __init__(self, scope: Scope) -> None:
+        self._scope, self._gates = scope, Gates("")
+        self._asked, self._given = _Side(), _Side()
+        self._intervened: dict[str, Span] = {}
+
+    def read(self, call: tree.Call) -> Probability:
+        each_alone = any(isinstance(node, tree.Star) for node in call.arguments)
+        if not call.arguments or (each_alone and len(call.arguments) > 1):
+            raise ModelError(mistakes.usage(call.span, "P", "P(A, B | C)` or `P(* | C)"))
+        for node in () if each_alone else call.arguments:
+            self._add(node, self._asked)
+        for node in call.given:
+            self._condition(node)
+        free, cases = tuple(self._asked.free), tuple(self._given.free)
+        if each_alone:
+            known = {each.variable for each in self._given.findings if each.state is not None}
+            known.update(cases)
+            free = tuple(name for name in self._scope.domains if name not in known)
+        self._check_size(call.span, free, cases, each_alone)
+        return Probability(
+            span=call.span,
+            free=free,
+            events=tuple(self._asked.findings),
+            cases=cases,
+            given=tuple(self._given.findings),
+            intervened=tuple(self._intervened),
+            gates=tuple(self._gates.variables),
+            each_alone=each_alone,
+        )
+
+    def _check_size(
+        self, span: Span, free: tuple[str, ...], cases: tuple[str, ...], each_alone: bool
+    ) -> None:
+        def sizes(names: tuple[str, ...]) -> list[int]:
+            return [len(self._scope.domains[name] or ()) for name in names]
+
+        cells = math.prod(sizes(cases)) * (sum if each_alone else math.prod)(sizes(free))
+        if cells > limits.ANSWER_CELLS and (cases or not each_alone):
+            raise TooLarge(over_limit(span, "this answer", cells, "cell", limits.ANSWER_CELLS))
+        axes = len(cases) + (1 if each_alone else len(free))
+        check_limit(span, "this answer", axes, "free variable", limits.PARENTS)
+
+    def _condition(self, node: tree.Expression) -> None:
+        match node:
+            case tree.Call(_, tree.Name(_, "do")):
+                self._intervention(node)
+            case tree.Call(_, tree.Name(_, "likelihood")):
+                self._likelihood(node)
+            case _:
+                self._add(node, self._given)
+
+    def _add(self, node: tree.Expression, side: _Side) -> None:
+        if name := self._free_variable(node):
+            _add_once(side.free, name.text, name.span)
+        else:
+            side.findings += map(self._event, tree.joined_by("and", node))
+
+    def _free_variable(self, node: tree.Expression) -> tree.Name | None:
+        match tree.ungrouped(node):
+            case tree.Comparison(_, "=", tree.Name() as name, tree.Blank()):
+                self._scope.domain(name)
+                return name
+            case tree.Name(_, text) as name if text in self._scope.domains:
+                return None if self._scope.domain(name).is_boolean else name
+        return None
+
+    def _event(self, node: tree.Expression) -> Finding:
+        term = settled(Evaluator(self._scope, self._gates).truth(node))
+        if not term.variables:
+            raise ModelError(mistakes.expected(node.span, "an event that mentions a variable"))
+        if len(term.variables) > 1:
+            term = self._gates.hold(term, node.span)
+        weights = np.array(term.values, np.float64)[term.choice]
+        return Finding(term.variables[0], weights, node.span.text, node.span)
+
+    def _intervention(self, call: tree.Call) -> None:
+        if not call.arguments or call.given:
+            raise ModelError(mistakes.usage(call.span, "do", "do(A, B = b)"))
+        for node in call.arguments:
+            if name := self._free_variable(node):
+                _add_once(self._intervened, name.text, node.span)
+                _add_once(self._given.free, name.text, node.span)
+                continue
+            finding = self._event(node)
+            if finding.state is None or finding.variable not in self._scope.domains:
+                raise ModelError(mistakes.expected(node.span, "one state of one variable"))
+            _add_once(self._intervened, finding.variable, node.span)
+            text = f"do({finding.text})"
+            self._given.findings.append(Finding(finding.variable, finding.weights, text, node.span))
+
+    def _likelihood(self, call: tree.Call) -> None:
+        form = "likelihood(A: [true = 0.8, false = 0.1])"
+        if not call.arguments or call.given:
+            raise ModelError(mistakes.usage(call.span, "likelihood", form))
+        for node in call.arguments:
+            match node:
+                case tree.Pair(span, tree.Name() as name, tree.Vector() as vector):
+                    weights = self._weights(Subject(name.text, self._scope.domain(name)), vector)
+                    text = f"likelihood({span.text})"
+                    self._given.findings.append(Finding(name.text, np.array(weights), text, span))
+                case _:
+                    raise ModelError(mistakes.usage(node.span, "likelihood", form))
+
+    def _weights(self, subject: Subject, vector: tree.Vector) -> list[float]:
+        """Only their ratios count, so the largest becomes 1, as the engine needs."""
+        domain = subject.domain
+        if domain == BOOLEAN and not any(isinstance(x, tree.Comparison) for x in vector.items):
+            raise ModelError(mistakes.likelihood_order(vector.span))
+        entries = RowReader(subject, True, self._scope).by_state(vector.span, vector.items)
+        if absent := [state for i, state in enumerate(domain.states) if i not in entries]:
+            raise ModelError(mistakes.incomplete_likelihood(vector.span, absent))
+        values = [Evaluator(self._scope).constant(entries[i]) for i in range(len(domain))]
+        for position, value in enumerate(values):
+            if value < 0:
+                raise ModelError(mistakes.negative_likelihood(entries[position].span))
+        largest = max(values) or Fraction(1)
+        return [float(holdable(value / largest, vector.span)) for value in values]

@@ -1,0 +1,49 @@
+"""Reading a state, or a set of states, from an expression."""
+
+from typing import NamedTuple
+
+from bnlang.errors import ModelError
+from bnlang.network import Domain
+from bnlang.network.mistakes import unknown_state
+from bnlang.semantics import mistakes
+from bnlang.syntax.tree import Expression, Name, Number, Prefix
+
+
+def state_spelling(node: Expression) -> str | None:
+    """The state that a node would name. A number names a state too, and never a position."""
+    match node:
+        case Name(_, text):
+            return text
+        case Number(span):
+            return span.text
+        case Prefix(_, "-", Number(span)):
+            return f"-{span.text}"
+    return None
+
+
+class Subject(NamedTuple):
+    """A variable whose states are being named."""
+
+    name: str
+    domain: Domain
+
+    def state(self, node: Expression) -> int:
+        text = state_spelling(node)
+        if text is None:
+            raise ModelError(
+                mistakes.expected(node.span, f"a state of {mistakes.named(self.name)}")
+            )
+        position = self.domain.find(text)
+        if position is None:
+            raise ModelError(unknown_state(node.span, text, self.name, self.domain))
+        return position
+
+    def between(self, node: Expression, low: int, high: int) -> list[int]:
+        """The states of a range, both of whose ends must be states themselves."""
+        values = self.domain.values
+        if values is None:
+            raise ModelError(mistakes.no_values(node.span, self.name))
+        for end in (low, high):
+            if end not in values:
+                raise ModelError(unknown_state(node.span, str(end), self.name, self.domain))
+        return [position for position, value in enumerate(values) if low <= value <= high]

@@ -1,0 +1,111 @@
+"""From the rows of a table as written to the array that they stand for."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from bnlang.errors import Abandoned, Diagnostic, Report
+from bnlang.network import BOOLEAN, Floats, rows
+from bnlang.network.mistakes import row_sum, row_text
+from bnlang.network.names import spell, spell_state
+from bnlang.semantics import mistakes
+from bnlang.semantics.coverage import Coverage
+from bnlang.semantics.distributions import RowReader
+from bnlang.semantics.expressions import Evaluator
+from bnlang.semantics.scope import Scope
+from bnlang.semantics.states import Subject
+from bnlang.syntax import tree
+
+
+def expand_table(
+    table: tree.Table, subject: Subject, parents: Sequence[Subject], scope: Scope, report: Report
+) -> Floats:
+    """Reports each row's own mistakes, and raises Abandoned if there were any."""
+    failures = report.failures
+    unlabelled = [row for row in table.rows if parents and not row.labels]
+    if unlabelled:
+        report.add(_unlabelled(table, unlabelled, subject, parents))
+    written = [row for row in table.rows if row.labels or not parents]
+    reader = RowReader(subject, subject.domain is not BOOLEAN, scope)
+    read: dict[int, list[float]] = {}
+    for number, row in enumerate(written):
+        with report.recovering():
+            read[number] = reader.read(row.values)
+    numbers = np.array(list(read.values())).reshape(len(read), len(subject.domain))
+    report.add(*_wrong_sums([written[number] for number in read], numbers, subject, parents))
+    coverage = Coverage(subject.name, parents, Evaluator(scope))
+    if _cover(coverage, written, read, report) and not unlabelled:
+        coverage.check_complete(table.span._replace(end=table.span.start + 1))
+    if report.failures > failures:
+        raise Abandoned
+    return rows.rescaled(numbers)[coverage.owners]
+
+
+def _cover(
+    coverage: Coverage, written: list[tree.Row], read: dict[int, list[float]], report: Report
+) -> bool:
+    """Returns whether every row's place is known, so that a gap would be a mistake of its own."""
+    placed = 0
+    for number, row in enumerate(written):
+
+        def agrees(other: int, number: int = number) -> bool:
+            return number not in read or other not in read or read[number] == read[other]
+
+        with report.recovering():
+            fault = coverage.claim(number, row, coverage.pattern(row), agrees)
+            report.add(*filter(None, [fault]))
+            placed += 1
+    return placed == len(written)
+
+
+def _wrong_sums(
+    written: list[tree.Row], numbers: Floats, subject: Subject, parents: Sequence[Subject]
+) -> list[Diagnostic]:
+    wrong = np.flatnonzero(~rows.only_rounded(numbers)).tolist()
+    transposed = bool(wrong) and rows.looks_transposed(numbers)
+    found = []
+    for index in wrong[:1] if transposed else wrong:
+        row, total = written[index], math.fsum(numbers[index])
+        has_blank = isinstance(row.values, tree.Entries) and any(
+            isinstance(item.right if isinstance(item, tree.Comparison) else item, tree.Blank)
+            for item in row.values.items
+        )
+        advice = mistakes.row_sum_advice(has_blank)
+        label = row_text(subject.name, _case_as_written(row, parents))
+        found.append(row_sum(row.values.span, total, label, advice, transposed))
+    return found
+
+
+def _case_as_written(row: tree.Row, parents: Sequence[Subject]) -> str:
+    if not isinstance(row.labels, tree.Entries):
+        return "any other case" if parents else ""
+    pairs = zip(parents, row.labels.items, strict=False)
+    return ", ".join(f"{spell(parent.name)} = {label.span.text}" for parent, label in pairs)
+
+
+def _unlabelled(
+    table: tree.Table, bare: list[tree.Row], subject: Subject, parents: Sequence[Subject]
+) -> Diagnostic:
+    """Offers the table with its labels written out, if the numbers fit one."""
+    entries = [text for row in bare for text in _entry_texts(row)]
+    cases = math.prod(len(parent.domain) for parent in parents)
+    width, spare = divmod(len(entries), cases)
+    widths = {1} if subject.domain.is_boolean else set()
+    widths |= set() if subject.domain is BOOLEAN else {len(subject.domain)}
+    labelled = []
+    if len(bare) == len(table.rows) and not spare and width in widths:
+        # Textbooks put a plain Boolean's `true` first.
+        orders = [domain.states[:: -1 if domain is BOOLEAN else 1] for _, domain in parents]
+        for index, case in enumerate(itertools.product(*orders)):
+            numbers = ", ".join(entries[index * width : (index + 1) * width])
+            labelled.append(f"{', '.join(map(spell_state, case))}: {numbers}")
+    names = [parent.name for parent in parents]
+    return mistakes.unlabelled_rows(bare[0].span, names, table.span, labelled)
+
+
+def _entry_texts(row: tree.Row) -> list[str]:
+    if isinstance(row.values, tree.Entries):
+        return [item.span.text for item in row.values.items]
+    return [text.strip() for text in row.values.span.text.split(",")]

@@ -1,0 +1,126 @@
+"""The wording of syntax errors."""
+
+import re
+import unicodedata
+
+from bnlang.errors import Diagnostic, Note, Span
+from bnlang.errors.wording import listed
+from bnlang.network.names import RESERVED
+
+# Operators could follow almost anything, so naming them would only be noise.
+_EXPECTED = {
+    "NAME": "a name",
+    "NUMBER": "a number",
+    "COMMA": "`,`",
+    "COLON": "`:`",
+    "VBAR": "`|`",
+    "LBRACE": "`{`",
+    "RPAR": "`)`",
+    "RSQB": "`]`",
+    "RBRACE": "`}`",
+    "_THEN": "`then`",
+    "ELSE": "`else`",
+    "LESS": "`<`",
+    "GREATER": "`>`",
+    "EQUALS": "`=`",
+    "_NEWLINE": "the end of the line",
+}
+_LOOKALIKES = {
+    **dict.fromkeys("\u201c\u201d\u2018\u2019\u201e\u00ab\u00bb'", '"'),
+    **dict.fromkeys("\u2212\u2013\u2014", "-"),
+    **{"\u2264": "<=", "\u2265": ">=", "\u2260": "!=", "\u2248": "~=", "\u2192": "->"},
+    **{"\u00d7": "*", "\u2026": "..", "\u00ac": "not", "!": "not", "&": "and", "//": "#"},
+}
+_WORD = re.compile(r"\w")
+
+
+def unexpected(found: Span, accepted: set[str], before: list[Span]) -> Diagnostic:
+    text = found.text
+    if not text.isascii() and not text.startswith('"') and not text.isidentifier():
+        return not_a_name(found)
+    if text == '"':
+        return Diagnostic(
+            "syntax", "this quoted name is never closed", found, help='end it with `"`'
+        )
+    shown = text if len(text) <= 30 else text[:30] + "..."
+    expected = _expected(accepted)
+    message = f"expected {expected}, found `{shown}`" if expected else f"unexpected `{shown}`"
+    return Diagnostic("syntax", message, found, help=_advice(found, accepted, before))
+
+
+def unclosed(opener: Span, closer: str, last: Span) -> Diagnostic:
+    return Diagnostic(
+        "syntax",
+        f"this `{opener.text}` is never closed",
+        opener,
+        notes=(Note(last, f"expected `{closer}` after this"),) if last != opener else (),
+    )
+
+
+def unfinished(last: Span, accepted: set[str]) -> Diagnostic:
+    expected = _expected(accepted - {"_NEWLINE"})
+    return Diagnostic(
+        "syntax",
+        f"expected {expected}, found nothing more" if expected else "this statement is unfinished",
+        last,
+        label="it ends here",
+        help="a variable needs a table, as in `Rain < 0.2 >`" if "NAME" not in accepted else "",
+    )
+
+
+def not_a_name(span: Span) -> Diagnostic:
+    text = span.text
+    offset = next((i for i, each in enumerate(text) if not f"a{each}".isidentifier()), 0)
+    character = text[offset]
+    meant = _LOOKALIKES.get(character) or unicodedata.normalize("NFKC", character)
+    plain = character in _LOOKALIKES or (meant.isascii() and not meant.isalnum())
+    return Diagnostic(
+        "syntax",
+        f"`{character}` ({unicodedata.name(character, 'unnamed').lower()}) cannot be used here",
+        Span(span.source, span.start + offset, span.start + offset + 1),
+        help=f"type a plain `{meant}`" if plain else "a name that holds it goes in double quotes",
+    )
+
+
+def bad_escape(span: Span) -> Diagnostic:
+    return Diagnostic(
+        "syntax",
+        "this name has a backslash that starts no escape",
+        span,
+        help='write `\\\\` for a backslash and `\\"` for a quote',
+    )
+
+
+def _expected(accepted: set[str]) -> str:
+    if "NUMBER" in accepted:
+        accepted = accepted - {"LBRACE", "ELSE"}
+    if "IN" in accepted:
+        accepted = accepted - {"LESS", "GREATER", "EQUALS"}
+    if "OR" in accepted:
+        accepted = accepted - {"EQUALS"}
+    if "LESS" in accepted:
+        accepted = accepted - {"_NEWLINE"}
+    words = [word for terminal, word in _EXPECTED.items() if terminal in accepted]
+    return listed(words, "or") if words else ""
+
+
+def _advice(found: Span, accepted: set[str], before: list[Span]) -> str:
+    text, previous = found.text, before[-1].text if before else ""
+    touching = bool(before) and before[-1].end == found.start
+    if text in _LOOKALIKES:
+        return f"write `{_LOOKALIKES[text]}` instead"
+    if text in RESERVED and "NAME" in accepted:
+        return f'`{text}` is a reserved word; as a name it needs quotes: `"{text}"`'
+    if touching and previous[-1].isdigit() and _WORD.match(text):
+        return f'a name that starts with a digit needs quotes: `"{previous}{text}"`'
+    if text == ":" and "SEMICOLON" in accepted:
+        return "rows end at a line end or `;`, not at a comma"
+    if text == "->" and "VBAR" in accepted:
+        return "a variable lists its parents after a bar: `Child | Parent < ... >`"
+    same_line = bool(before) and before[-1].to(found).text.isprintable()
+    if "COMMA" in accepted and same_line and _WORD.match(text) and _WORD.match(previous):
+        quoting = "" if text[0].isdigit() else ", or put a name with a space in double quotes"
+        return f"put a comma between the two{quoting}"
+    if "LESS" in accepted and "IN" not in accepted:
+        return "a table goes between `<` and `>`; a name with a space or a sign needs double quotes"
+    return ""

@@ -1,0 +1,101 @@
+"""Runs the grammar over a text, and goes on after each syntax error."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lark import Lark, TextSlice, Token, UnexpectedInput, UnexpectedToken
+from lark.lark import PostLex
+
+from bnlang.errors import ModelError, Report, Source, Span
+from bnlang.syntax import recovery, tree
+from bnlang.syntax.builder import Builder, Progress, keep_comment, progress
+
+_PACKAGE = Path(__file__).parent.parent
+# A wheel holds the grammar inside the package, and a checkout beside it.
+GRAMMAR = (_PACKAGE if (_PACKAGE / "grammar").is_dir() else _PACKAGE.parent) / "grammar/bn.lark"
+
+_MOST_SYNTAX_ERRORS = 100
+_DOC = re.compile(r"^[^\S\r\n]*##(?!#) ?([^\r\n]*)", re.MULTILINE)
+_BRACKETS = {"LPAR": 1, "LSQB": 1, "RPAR": -1, "RSQB": -1}
+
+
+def parse_model(source: Source, report: Report) -> tree.File:
+    done = Progress(source)
+    start = 0
+    for _ in range(_MOST_SYNTAX_ERRORS):
+        try:
+            _parse(done, "model", start)
+            break
+        except (UnexpectedInput, ModelError) as error:
+            finished = done.statements[-1].span.end if done.statements else 0
+            failure = _failure(error, source, max(start, finished))
+        report.add(failure.diagnostic())
+        done.statements += failure.salvage()
+        start = failure.resume()
+    else:
+        report.finish()
+    comments = tuple(span for _, span in sorted(done.comments.items()))
+    return tree.File(tuple(done.statements), comments, _docs(source, done.statements))
+
+
+def parse_expression(source: Source) -> tree.Expression:
+    try:
+        expression: tree.Expression = _parse(Progress(source), "question", 0)
+    except UnexpectedInput as error:
+        raise ModelError(_failure(error, source, 0).diagnostic(in_model=False)) from None
+    return expression
+
+
+def _parse(done: Progress, symbol: str, start: int) -> Any:
+    reset = progress.set(done)
+    try:
+        return _parser().parse(TextSlice(done.source.text, start, len(done.source.text)), symbol)
+    finally:
+        progress.reset(reset)
+
+
+def _failure(error: UnexpectedInput | ModelError, source: Source, after: int) -> recovery.Failure:
+    if isinstance(error, ModelError):
+        (known,) = error.diagnostics
+        return recovery.Failure(source, after, (known.span or source.whole).start, set(), known)
+    at_end = isinstance(error, UnexpectedToken) and error.token.type == "$END"
+    position = len(source.text) if at_end else error.pos_in_stream or 0
+    stopped: Any = error.interactive_parser
+    return recovery.Failure(source, after, position, stopped.accepts())
+
+
+def _docs(source: Source, statements: list[tree.Statement]) -> dict[int, str]:
+    docs = {}
+    end = 0
+    for statement in statements:
+        gap = Span(source, end, statement.span.start).text.replace("\r", "\n")
+        # What shares a line with the statement before is not above this one.
+        if lines := _DOC.findall(gap.partition("\n")[2] if end else gap):
+            docs[statement.span.start] = "\n".join(line.rstrip() for line in lines).strip()
+        end = statement.span.end
+    return docs
+
+
+class _LinesContinueInBrackets(PostLex):
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        depth = 0
+        for token in stream:
+            depth += _BRACKETS.get(token.type, 0)
+            if not (depth and token.type == "_NEWLINE"):
+                yield token
+
+
+@cache
+def _parser() -> Lark:
+    # Never lark's `cache=True`: it unpickles a file from the shared temporary folder.
+    return Lark(
+        GRAMMAR.read_text(encoding="utf-8"),
+        parser="lalr",
+        start=["model", "question"],
+        transformer=Builder(),
+        postlex=_LinesContinueInBrackets(),
+        lexer_callbacks={"COMMENT": keep_comment},
+    )

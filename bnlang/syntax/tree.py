@@ -1,0 +1,217 @@
+"""The syntax tree. A node's spelling is its span's text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bnlang.errors import Span
+
+
+class Name(NamedTuple):
+    span: Span
+    text: str  # in NFC, without quotes
+
+
+class Number(NamedTuple):
+    span: Span
+
+
+class Blank(NamedTuple):
+    span: Span
+
+
+class Star(NamedTuple):
+    span: Span
+
+
+class Group(NamedTuple):
+    span: Span
+    inner: Expression
+
+
+class Prefix(NamedTuple):
+    span: Span
+    operator: str
+    operand: Expression
+
+
+class Operation(NamedTuple):
+    """Operands with an operator between each two, all of one precedence."""
+
+    span: Span
+    operands: tuple[Expression, ...]
+    operators: tuple[str, ...]
+
+
+class Comparison(NamedTuple):
+    span: Span
+    operator: str  # `==` is held as `=`; also `in` and `not in`
+    left: Expression
+    right: Expression
+
+
+class Conditional(NamedTuple):
+    span: Span
+    test: Expression
+    then: Expression
+    otherwise: Expression
+
+
+class Interval(NamedTuple):
+    span: Span
+    low: Expression
+    high: Expression
+
+
+class Set(NamedTuple):
+    span: Span
+    items: tuple[Expression, ...]
+
+
+class Vector(NamedTuple):
+    span: Span
+    items: tuple[Expression, ...]
+
+
+class Pair(NamedTuple):
+    span: Span
+    key: Expression
+    value: Expression
+
+
+class Call(NamedTuple):
+    span: Span
+    function: Name
+    arguments: tuple[Expression, ...]
+    given: tuple[Expression, ...]  # after the bar
+
+
+Atom = Name | Number | Blank | Star
+Expression = (
+    Atom
+    | Group
+    | Prefix
+    | Operation
+    | Comparison
+    | Conditional
+    | Interval
+    | Set
+    | Vector
+    | Pair
+    | Call
+)
+
+
+class Entries(NamedTuple):
+    span: Span
+    items: tuple[Expression, ...]
+
+
+class Numbers(NamedTuple):
+    """Two or more plain numbers, read as one token."""
+
+    span: Span
+
+
+class Certain(NamedTuple):
+    """`-> state`"""
+
+    span: Span
+    state: Expression
+
+
+class Else(NamedTuple):
+    span: Span
+
+
+class Row(NamedTuple):
+    span: Span
+    labels: Entries | Else | None
+    values: Entries | Numbers | Certain
+
+
+class Table(NamedTuple):
+    span: Span
+    rows: tuple[Row, ...]
+
+
+class Definition(NamedTuple):
+    span: Span
+    name: Name
+    domain: Expression | None
+    parents: tuple[Name, ...]
+    body: Table
+
+
+class States(NamedTuple):
+    span: Span
+    name: Name
+    members: Set
+
+
+class Param(NamedTuple):
+    span: Span
+    name: Name
+    value: Expression
+
+
+class Assert(NamedTuple):
+    span: Span
+    claim: Expression
+
+
+class Broken(NamedTuple):
+    """A statement that did not parse. It keeps its name, so that its users report nothing."""
+
+    span: Span
+    keyword: str  # empty for a variable
+    name: Name
+
+
+Statement = Definition | States | Param | Assert | Broken
+
+
+class File(NamedTuple):
+    statements: tuple[Statement, ...]
+    comments: tuple[Span, ...]
+    docs: dict[int, str]  # the text of `##` comments, by where the statement below them starts
+
+
+def children(node: Expression) -> tuple[Expression, ...]:
+    match node:
+        case Group(_, inner) | Prefix(_, _, inner):
+            return (inner,)
+        case Operation(_, items) | Set(_, items) | Vector(_, items):
+            return items
+        case Comparison(_, _, a, b) | Interval(_, a, b) | Pair(_, a, b):
+            return a, b
+        case Conditional(_, test, then, otherwise):
+            return test, then, otherwise
+        case Call(_, _, arguments, given):
+            return arguments + given
+    return ()
+
+
+def names_in(root: Expression) -> Iterator[Name]:
+    """The names that an expression mentions, left to right, without those of its functions."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, Name):
+            yield node
+        waiting += reversed(children(node))
+
+
+def ungrouped(node: Expression) -> Expression:
+    while isinstance(node, Group):
+        node = node.inner
+    return node
+
+
+def joined_by(operator: str, node: Expression) -> tuple[Expression, ...]:
+    """The operands of `a or b or c` and the like. Any other node is its own only operand."""
+    node = ungrouped(node)
+    if isinstance(node, Operation) and node.operators[0] == operator:
+        return tuple(part for operand in node.operands for part in joined_by(operator, operand))
+    return (node,)
