@@ -25,7 +25,7 @@ def render(diagnostic: Diagnostic, paint: Paint = lambda text, role: text) -> st
     width = max([2, *(len(str(_line_of(span))) for span, *_ in marks)])
     margin = " " * width
     # The main file comes first, and each file reads from top to bottom.
-    marks.sort(key=lambda mark: (_file_rank(mark[0], main), mark[0].start))
+    marks.sort(key=lambda mark: (_file_rank(mark[0], main), mark[0].start, mark[1] != "^"))
     shown: Span | None = None
     for span, mark, label, role in marks:
         if shown is None or shown.source is not span.source:
@@ -33,8 +33,12 @@ def render(diagnostic: Diagnostic, paint: Paint = lambda text, role: text) -> st
             line, column = at.source.position(at.start)
             place = f"{printable(at.source.name)}:{line}:{column}"
             lines += [paint(f"{margin}--> ", "margin") + place, paint(f"{margin} |", "margin")]
+        elif _line_of(span) > _line_of(shown) + 1:
+            lines.append(paint("...", "margin"))
         text, indent, length = _excerpt(span)
-        lines.append((paint(f"{_line_of(span):>{width}} | ", "margin") + text).rstrip())
+        quotation = (paint(f"{_line_of(span):>{width}} | ", "margin") + text).rstrip()
+        if quotation not in lines:
+            lines.append(quotation)
         underline = f"{mark * length} {printable(label)}".rstrip()
         lines.append(paint(f"{margin} | ", "margin") + " " * indent + paint(underline, role))
         shown = span

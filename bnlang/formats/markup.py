@@ -4,11 +4,15 @@ import re
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
+from bs4.dammit import EncodingDetector
+
 from bnlang.errors import ModelError, Span
 from bnlang.formats import mistakes
 from bnlang.formats.draft import Word
 from bnlang.formats.text import decode
 
+# Of no use once the text is decoded, and JavaBayes writes one that XML forbids: `<?XML ...?>`.
+_DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>", re.IGNORECASE)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
 
@@ -43,7 +47,7 @@ class Element:
 
 def parse_xml(name: str, data: bytes) -> Element:
     """Returns an element that holds the document's root."""
-    source = decode(name, data)
+    source = decode(name, data, EncodingDetector.find_declared_encoding(data) or "")
     parser = expat.ParserCreate()
     parser.buffer_text = True
     open_elements = [Element("document", {}, source.whole)]
@@ -66,16 +70,14 @@ def parse_xml(name: str, data: bytes) -> Element:
     parser.EndElementHandler = lambda tag: open_elements.pop()
     parser.CharacterDataHandler = lambda text: open_elements[-1].pieces.append(text)
     parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
-    # JavaBayes writes `<?XML VERSION="1.0"?>`, which is no declaration at all.
-    data = re.sub(rb"\A(\xef\xbb\xbf)?\s*<\?XML[^>]*>", _blanked, data)
     try:
-        parser.Parse(data, True)
+        parser.Parse(
+            _DECLARATION.sub(lambda found: re.sub(r"\S", " ", found[0]), source.text), True
+        )
     except expat.ExpatError as error:
-        message = f"this is not well-formed XML: {expat.ErrorString(error.code)}"
-        advice = "is the file cut short, or saved in another encoding than it declares?"
+        message = f"this XML is broken: {expat.ErrorString(error.code)}"
+        advice = "" if "</" in source.text[here(1).end :] else "is the file cut short?"
         raise ModelError(mistakes.malformed(here(1), message, advice)) from None
-    except (LookupError, ValueError):
-        raise ModelError(mistakes.not_text(source.whole)) from None
     return open_elements[0]
 
 
@@ -85,7 +87,3 @@ def escaped(text: str) -> str:
 
 def _plain(name: str) -> str:
     return name.rpartition(":")[2].upper()
-
-
-def _blanked(match: re.Match[bytes]) -> bytes:
-    return re.sub(rb"\S", b" ", match[0])

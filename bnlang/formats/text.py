@@ -1,19 +1,18 @@
 """Bytes to text, and numbers to text."""
 
+from bs4.dammit import UnicodeDammit
+
 from bnlang.errors import ModelError, Source
 from bnlang.formats import mistakes
 
 
-def decode(name: str, data: bytes) -> Source:
-    from charset_normalizer import from_bytes
-
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    match = from_bytes(
-        data, cp_isolation=encodings, threshold=10, preemptive_behaviour=False
-    ).best()
-    if match is None or "\0" in str(match):
+def decode(name: str, data: bytes, declared: str = "") -> Source:
+    """A byte order mark decides, or else the first encoding that fits. Nothing is guessed at."""
+    encodings = ["utf-8", declared or "windows-1252", "latin-1"]
+    text = UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
+    if "\0" in text:
         raise ModelError(mistakes.not_text(Source(name).whole))
-    return Source(name, str(match))
+    return Source(name, text)
 
 
 def portable_number(value: float) -> str:

@@ -93,7 +93,7 @@ def row_sum(span: Span, total: float, row: str, advice: str, transposed: bool) -
 
 
 def not_a_probability(span: Span, value: float, advice: str = "") -> Diagnostic:
-    if not advice and 1 < value <= 100:
+    if not advice and 2 <= value <= 100:
         advice = f"for a percentage, write `{value:g}%`"
     return Diagnostic(
         "range", f"a probability lies between 0 and 1, but this is {value:.15g}", span, help=advice

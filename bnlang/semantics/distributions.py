@@ -35,6 +35,9 @@ class RowReader:
                 if "uniform" in self._scope.parameters:
                     raise ModelError(mistakes.ambiguous(span, "uniform", "a row of equal numbers"))
                 return [1 / self._states] * self._states
+            case tree.Entries(span, [tree.Name(_, word)]) if word not in self._scope:
+                if self._subject.domain.find(word) is not None:
+                    raise ModelError(mistakes.state_for_number(span, word))
         return [float(value) for value in self._exact(values)]
 
     def by_state(self, span: Span, items: Sequence[tree.Expression]) -> dict[int, tree.Expression]:
@@ -96,9 +99,6 @@ class RowReader:
             raise ModelError(row_length(span, length, name, domain))
 
     def _probability(self, node: tree.Expression) -> Fraction:
-        word = node.text if isinstance(node, tree.Name) and node.text not in self._scope else None
-        if word and self._subject.domain.find(word) is not None:
-            raise ModelError(mistakes.state_for_number(node.span, word))
         value = Evaluator(self._scope).constant(node)
         if not 0 <= value <= 1:
             shown = float(max(min(value, Fraction(10**308)), Fraction(-(10**308))))

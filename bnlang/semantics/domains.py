@@ -29,7 +29,7 @@ def domain_of(
             return Domain(tuple(map(str, range(low, high + 1))))
         case tree.Name(_, name):
             if name not in declared:
-                raise scope.unknown(node, "`states` declaration", list(declared))
+                raise scope.unknown(node, "`states` declaration", declared)
             if (domain := declared[name]) is None:
                 raise Abandoned
             return domain

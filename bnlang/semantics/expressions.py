@@ -157,7 +157,7 @@ class Evaluator:
         if name.text in self.scope.parameters:
             return Term(Kind.NUMBER, (self.scope.parameter(name),))
         if name.text not in self.scope and not self.gates:
-            raise self.scope.unknown(name, "parameter", list(self.scope.parameters))
+            raise self.scope.unknown(name, "parameter", self.scope.parameters)
         _, domain = self.variable(name)
         if domain.is_boolean:
             truths = [state.lower() == "true" for state in domain.states]

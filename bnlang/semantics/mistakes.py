@@ -17,9 +17,12 @@ def named(name: str) -> str:
 # ---- Tables
 
 
-def row_sum_advice(has_blank: bool) -> str:
-    if has_blank:
+def row_sum_advice(entries: Sequence[tree.Expression], states: int) -> str:
+    values = [each.right if isinstance(each, tree.Comparison) else each for each in entries]
+    if any(isinstance(value, tree.Blank) for value in values):
         return "the other entries leave nothing for `_`; lower one of them"
+    if 0 < len(entries) < states:
+        return "a state that is left out gets 0; with `state = _` it takes what is left"
     return "write `_` for one entry, and it takes what is left"
 
 

@@ -1,5 +1,6 @@
 """What the names in a model stand for."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from fractions import Fraction
 
@@ -32,7 +33,7 @@ class Scope:
         if name.text in self.parameters and name.text not in self.domains:
             raise ModelError(mistakes.wrong_kind(name.span, "a variable", "a parameter"))
         if name.text not in self.domains:
-            raise self.unknown(name, "variable", list(self.domains))
+            raise self.unknown(name, "variable", self.domains)
         if (domain := self.domains[name.text]) is None:
             raise Abandoned
         return domain
@@ -42,7 +43,7 @@ class Scope:
             raise Abandoned
         return value
 
-    def unknown(self, name: Name, what: str, known: list[str]) -> Exception:
+    def unknown(self, name: Name, what: str, known: Collection[str]) -> Exception:
         if self.missing is not None:
             if name.text in self.missing:
                 return Abandoned()

@@ -68,11 +68,8 @@ def _wrong_sums(
     found = []
     for index in wrong[:1] if transposed else wrong:
         row, total = written[index], math.fsum(numbers[index])
-        has_blank = isinstance(row.values, tree.Entries) and any(
-            isinstance(item.right if isinstance(item, tree.Comparison) else item, tree.Blank)
-            for item in row.values.items
-        )
-        advice = mistakes.row_sum_advice(has_blank)
+        items = row.values.items if isinstance(row.values, tree.Entries) else ()
+        advice = mistakes.row_sum_advice(items, len(subject.domain))
         label = row_text(subject.name, _case_as_written(row, parents))
         found.append(row_sum(row.values.span, total, label, advice, transposed))
     return found

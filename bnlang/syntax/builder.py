@@ -164,7 +164,7 @@ class Builder(Transformer[Token, Any]):
         return tree.Group(_across(children), children[1])
 
     def set(self, children: Children) -> tree.Set:
-        return tree.Set(_across(children), children[1])
+        return tree.Set(_across(children), tuple(children[1:-1]))
 
     def vector(self, children: Children) -> tree.Vector:
         return tree.Vector(_across(children), children[1])

@@ -19,6 +19,7 @@ _STATEMENT = re.compile(
     rf"\s*(?:(?:param|states|assert)\s|{_NAME}\s*(?:[|<]|:\s*(?:\{{|{_NAME}\s*(?:[|<]|\.\.))))"
 )
 _UNINDENTED_AND_NO_ROW = re.compile(rf"(?![0-9]){_NAME}(?![^<|]*(?::|->))")
+_ENDS_A_TABLE = re.compile(r"[^#]*(?<!-)>\s*(?:#|$)")
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
@@ -67,7 +68,8 @@ class Failure:
         starts = self.source.line_starts
         for line in range(max(self._line, self._first_line + 1), len(starts) + 1):
             fresh = line > self._line and _UNINDENTED_AND_NO_ROW.match(self.source.line(line))
-            if fresh or self._starts_statement(line):
+            closed = line > self._line and _ENDS_A_TABLE.match(self.source.line(line - 1))
+            if fresh or closed or self._starts_statement(line):
                 return starts[line - 1]
         return len(self.source.text)
 

@@ -1,0 +1,149 @@
+import io
+import json
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import bnlang
+from bnlang.network import Domain, Network
+from tests.support import assert_same_model, model_of, random_network
+
+pytestmark = pytest.mark.filterwarnings("ignore::bnlang.BnWarning")
+
+AWKWARD = [
+    *["a b", "a_b", "A_B", "<5", "5-12", ">=7.5", "2_5", "1", "01", "-1", "0.5", "None", "NA", "_"],
+    *[
+        "table",
+        "Table",
+        "else",
+        "uniform",
+        "true",
+        "T",
+        "*",
+        "é",
+        "e",
+        "雨",
+        "雪",
+        " padded ",
+        "Rain[3]",
+    ],
+    *[
+        'say "hi"',
+        "back\\slash",
+        "</NAME>",
+        "&amp;",
+        "a;b",
+        "{x}",
+        "// no",
+        "/* no",
+        "# no",
+        "a,b",
+        "a|b",
+    ],
+]
+DOCS = ["", "x = 5% & <y> */ %3D", 'two "lines"\n\nof variable x { text }', "雨"]
+
+
+def awkward_model(seed, **options):
+    chance = np.random.default_rng(seed)
+    network = random_network(chance, **options)
+
+    def pick(count):
+        return [AWKWARD[i] for i in chance.choice(len(AWKWARD), count, replace=False)]
+
+    names = dict(zip(network.variables, pick(len(network.variables)), strict=True))
+    return model_of(
+        Network.of(
+            replace(
+                each,
+                name=names[each.name],
+                domain=Domain(tuple(pick(len(each.states)))),
+                parents=tuple(names[parent] for parent in each.parents),
+                doc=DOCS[chance.integers(len(DOCS))],
+            )
+            for each in network.variables.values()
+        )
+    )
+
+
+@pytest.mark.parametrize("suffix", ["bn", "bif", "xmlbif", "bnp", "bif.gz"])
+def test_round_trip_with_awkward_names(suffix, tmp_path):
+    for seed in range(40):
+        model = awkward_model(seed)
+        model.save(tmp_path / f"m.{suffix}")
+        assert_same_model(bnlang.load(tmp_path / f"m.{suffix}"), model)
+
+
+@pytest.mark.parametrize("suffix", ["bn", "bif", "xmlbif"])
+def test_tiny_probabilities_survive(suffix, tmp_path):
+    model = bnlang.loads("A < 1 - 1e-20 >; B | A < T: 1e-300; F: 1 - 1e-9 / 3 >")
+    model.save(tmp_path / f"m.{suffix}")
+    assert_same_model(bnlang.load(tmp_path / f"m.{suffix}"), model)
+
+
+def test_generated_source_is_readable():
+    text = """\
+## Rolled once.
+Die: 1..3 < 0.1, 0.2, 0.7 >
+
+Lucky < 0.25 >
+
+Prize: {none, "a car"} | Lucky, Die <
+  true,  1 : 0.5,   0.5
+  true,  2 : 0.125, 0.875
+  true,  3 -> "a car"
+  false, 1 -> none
+  false, 2 -> none
+  false, 3 : 0.9,   0.1
+>
+"""
+    assert "".join(bnlang.loads(text).export("bn")) == text
+
+
+def test_a_saved_plan_is_the_same_plan(burglary, tmp_path):
+    burglary.compile(["Alarm", "Burglary"], ["MaryCalls", "JohnCalls"]).save(tmp_path / "p.bnp")
+    model = bnlang.load(tmp_path / "p.bnp")
+    plan = model.compile()
+    assert (plan.targets, plan.observed) == (("Alarm", "Burglary"), ("MaryCalls", "JohnCalls"))
+    assert plan.run([[1, 1]]).probabilities[0, 3] == pytest.approx(0.2841718354)
+    assert model.query("P(Alarm | Burglary)") == pytest.approx(0.94002)
+
+
+def tampered(model, path, change=None, tables=None):
+    model.save(path)
+    with zipfile.ZipFile(path) as archive:
+        description, numbers = json.loads(archive.read("plan.json")), archive.read("tables.npy")
+    if tables is not None:
+        stream = io.BytesIO()
+        np.save(stream, tables)
+        numbers = stream.getvalue()
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("plan.json", json.dumps(description | (change or {})))
+        archive.writestr("tables.npy", numbers)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("change", "tables", "message"),
+    [
+        ({"version": 2}, None, "newer bnlang"),
+        ({"targets": ["Nobody"]}, None, "does not hold"),
+        ({"variables": [1]}, None, "not a whole"),
+        ({"orders": "text"}, None, "not a whole"),
+        (None, np.array([{}], object), "not doubles"),
+        (None, np.full(20, 0.6), "sums to 1.2"),
+        (None, np.full(19, 0.5), "needs 4"),
+        (None, np.full(21, 0.5), "more numbers"),
+    ],
+)
+def test_a_saved_plan_is_checked(change, tables, message, burglary, tmp_path):
+    with pytest.raises(bnlang.ModelError, match=message):
+        bnlang.load(tampered(burglary, tmp_path / "p.bnp", change, tables))
+
+
+def test_saved_orders_are_only_hints(burglary, tmp_path):
+    orders = [["Alarm", "Alarm", *burglary.variables], ["Nobody"], []]
+    model = bnlang.load(tampered(burglary, tmp_path / "p.bnp", {"orders": orders}))
+    assert model.marginals()["JohnCalls"]["true"] == pytest.approx(0.0521389757)

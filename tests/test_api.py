@@ -1,0 +1,162 @@
+import math
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import bnlang
+from tests.support import joint_table, model_of, random_network
+
+CALLS = ["JohnCalls", "MaryCalls"]
+
+
+def test_variables(burglary):
+    alarm = burglary.variables["Alarm"]
+    assert (alarm.states, alarm.parents) == (("false", "true"), ("Burglary", "Earthquake"))
+    assert alarm.table[1, 0].tolist() == [0.06, 0.94]
+
+
+def test_a_model_cannot_be_changed_even_after_a_pickle(burglary):
+    for model in (burglary, pickle.loads(pickle.dumps(burglary))):
+        with pytest.raises(ValueError, match="read-only"):
+            model.variables["Alarm"].table[0, 0, 0] = 0
+        with pytest.raises(TypeError):
+            model.variables["Alarm"] = None
+        with pytest.raises(AttributeError):
+            model.variables["Alarm"].parents = ()
+        assert all(verdict.passed for verdict in model.test())
+
+
+def test_plans_and_errors_can_be_sent_to_other_processes(burglary):
+    plan = burglary.compile(["Burglary"], CALLS)
+    plan.run([[1, 1]] * 8)
+    copy = pickle.loads(pickle.dumps(plan))
+    assert copy.run([[1, 1]] * 8).probabilities[7, 1] == pytest.approx(0.2841718354)
+    with pytest.raises(bnlang.ModelError) as raised:
+        bnlang.loads("A < 2 >")
+    assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)
+
+
+@pytest.mark.parametrize("value", [True, np.True_, "true", "TRUE", "T", 1, np.int64(1), 1.0])
+def test_ways_to_say_true(burglary, value):
+    found = burglary.marginals({"JohnCalls": value, "MaryCalls": None})
+    assert found["Burglary"]["true"] == pytest.approx(0.0162837299)
+    assert list(found) == ["Burglary", "Earthquake", "Alarm", "MaryCalls"]
+
+
+@pytest.mark.parametrize(
+    "evidence", [{"Smoking": 0}, {"Smoking": True}, {"Smoking": "No"}, {"smoking": "no"}]
+)
+def test_evidence_is_never_guessed_at(smoking, evidence):
+    with pytest.raises(bnlang.DataError):
+        smoking.marginals(evidence)
+
+
+def test_log_evidence(burglary):
+    assert burglary.log_evidence({}) == 0
+    assert burglary.log_evidence({"JohnCalls": True}) == pytest.approx(math.log(0.0521389757))
+    assert bnlang.loads("A < 0 >").log_evidence({"A": True}) == -math.inf
+
+
+def test_the_defaults_of_a_plan(burglary):
+    everything, causes = tuple(burglary.variables), ("Burglary", "Earthquake", "Alarm")
+    assert (burglary.compile().targets, burglary.compile().observed) == (everything, everything)
+    assert burglary.compile(observed=CALLS).targets == causes
+    assert burglary.compile(targets=CALLS).observed == causes
+    with pytest.raises(bnlang.DataError, match="appears twice"):
+        burglary.compile(targets=["Alarm", "Alarm"])
+
+
+def test_one_row_through_a_plan_stays_right_when_it_moves_to_native_code(burglary):
+    plan = burglary.compile(["Burglary"], CALLS)
+    for _ in range(4000):
+        found = plan.marginals({"JohnCalls": True})["Burglary"]["true"]
+        assert abs(found - 0.0162837299) < 1e-10
+
+
+@pytest.mark.parametrize("gaps", [0, 0.1, 0.6])
+def test_batches_with_gaps_and_impossible_rows_match_enumeration(gaps):
+    for seed in range(15):
+        chance = np.random.default_rng(seed)
+        network = random_network(chance, variables=5)
+        joint, plan = joint_table(network), model_of(network).compile()
+        codes = chance.integers(0, joint.shape, (40, 5))
+        codes[chance.random(codes.shape) < gaps] = -1
+        codes[:, seed % 5] = -1 if seed % 2 else codes[:, seed % 5]
+        out = plan.run(codes)
+        for row, found, log_evidence in zip(codes, *out, strict=True):
+            kept = np.zeros_like(joint)
+            where = tuple(slice(None) if code < 0 else code for code in row)
+            kept[where] = joint[where]
+            assert math.exp(log_evidence) == pytest.approx(kept.sum(), rel=1e-12, abs=0)
+            wanted = np.concatenate([np.einsum(kept, range(5), [axis]) for axis in range(5)])
+            np.testing.assert_allclose(found, wanted / (kept.sum() or np.nan), rtol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.uint64, ">i4"])
+def test_codes_of_any_integer_type_and_layout(burglary, dtype):
+    codes = np.array([[1, 0, 1, 0]] * 20, dtype, order="F")[::2, ::2]
+    out = burglary.compile(["Burglary"], CALLS).run(codes)
+    assert out.probabilities[:, 1] == pytest.approx([0.2841718354] * 10)
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        [[0, 2]],
+        [[-2, 0]],
+        [[2**32, 0]],
+        [[0.0, 1.0]],
+        [[0]],
+        [0, 1],
+        [[0, 1], [0]],
+        [["a", "b"]],
+        None,
+    ],
+)
+def test_bad_codes_are_refused(burglary, codes):
+    with pytest.raises(bnlang.DataError):
+        burglary.compile(["Burglary"], CALLS).run(codes)
+
+
+def test_empty_batches_and_lists(burglary):
+    assert burglary.compile(["Burglary"], CALLS).run(np.zeros((0, 2), int)).probabilities.shape == (
+        0,
+        2,
+    )
+    assert burglary.compile(["Burglary"], []).run(np.zeros((9, 0))).probabilities[8, 1] == 0.001
+    out = burglary.compile([], ["Alarm"]).run([[1]] * 9)
+    assert out.log_evidence == pytest.approx([math.log(0.002516442)] * 9)
+
+
+def test_many_threads_on_one_plan(burglary):
+    plan = burglary.compile(["Burglary"], CALLS[::-1])
+
+    def ask(turn):
+        row, wanted = ([1, 1], 0.2841718354) if turn % 2 else ([-1, 1], 0.0162837299)
+        assert burglary.query("P(Alarm | Burglary)") == pytest.approx(0.94002)
+        np.testing.assert_allclose(plan.run([row] * 500).probabilities[:, 1], wanted, rtol=1e-8)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(ask, range(64)))
+
+
+def test_a_failed_save_leaves_the_old_file(burglary, tmp_path, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "m.bif").write_text("precious")
+    monkeypatch.setattr("os.fsync", full_disk)
+    with pytest.raises(bnlang.BnError, match="no space left"):
+        burglary.save(tmp_path / "m.bif")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"m.bif": "precious"}
+
+
+def test_a_file_past_the_limit_is_refused_even_when_packed(burglary, tmp_path, monkeypatch):
+    burglary.save(tmp_path / "m.xmlbif.gz")
+    monkeypatch.setattr(
+        "bnlang.network.limits.FILE_BYTES", (tmp_path / "m.xmlbif.gz").stat().st_size + 1
+    )
+    with pytest.raises(bnlang.ModelError, match="limit"):
+        bnlang.load(tmp_path / "m.xmlbif.gz")
