@@ -1,6 +1,7 @@
 """Makes a node for each rule of the grammar, as the parser reduces it."""
 
 import json
+import re
 import unicodedata
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -13,6 +14,10 @@ from bnlang.network import limits
 from bnlang.network.budget import check_limit
 from bnlang.network.names import checked_name
 from bnlang.syntax import mistakes, tree
+
+_PLAIN_LABEL = re.compile(
+    r'(?P<label>(?P<digits>[0-9]+)|\w+|"[^"]+") *(?:,|(?P<colon>:)|(?P<arrow>->))? *'
+)
 
 Children = list[Any]  # tokens and nodes, as the rule lists them
 
@@ -114,6 +119,32 @@ class Builder(Transformer[Token, Any]):
         labels, _, state = children
         certain = tree.Certain(_across(children[1:]), _shallow(state))
         return tree.Row(labels.span.to(state.span) if labels else certain.span, labels, certain)
+
+    def plain_row(self, children: Children) -> tree.Row:
+        """The same tree as the rules above would give."""
+        source, start, end = span = span_of(children[0])
+        labels: list[tree.Expression] = []
+        while label := _PLAIN_LABEL.match(source.text, start, end):
+            place = Span(source, *label.span("label"))
+            labels.append(
+                tree.Number(place)
+                if label["digits"]
+                else tree.Name(place, label["label"].strip('"'))
+            )
+            start = label.end()
+            if label["colon"]:
+                rest = Span(source, start, end)
+                values = (
+                    tree.Numbers(rest)
+                    if "," in rest.text
+                    else tree.Entries(rest, (tree.Number(rest),))
+                )
+                return tree.Row(span, tree.Entries(span.to(place), tuple(labels)), values)
+            if label["arrow"]:
+                arrow = Span(source, label.start("arrow"), end)
+        state = labels.pop()
+        entries = tree.Entries(span.to(labels[-1].span), tuple(labels))
+        return tree.Row(span, entries, tree.Certain(arrow, state))
 
     def labels(self, children: Children) -> Any:
         return tree.Else(span_of(children[0])) if isinstance(children[0], Token) else children[0]

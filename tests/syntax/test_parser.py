@@ -8,7 +8,7 @@ import pytest
 import bnlang
 from bnlang.errors import Report, Source
 from bnlang.network.names import RESERVED
-from bnlang.syntax import parse_model
+from bnlang.syntax import parse_model, tree
 from bnlang.syntax.parser import GRAMMAR
 from tests.support import EXAMPLES, assert_same_model, codes_of
 
@@ -78,6 +78,18 @@ def test_the_tree_keeps_comments_and_spans():
     ]
     assert [each.span.text for each in file.statements] == ["A < 5% >", "B < 1 >"]
     assert [each.doc for each in bnlang.loads(text).variables.values()] == ["Doc\nmore", ""]
+
+
+def test_rows_read_as_one_token_give_the_same_tree():
+    rows = ['a, 12, "b, c: d" : 0.5, 1e-3', "_x,elsewhere:0.25", '1 -> "x y"', "a , b->2", "0: 1"]
+    for row in rows:
+        quick, slow = (Source("m", f"X < {row}{end}>") for end in (" ", "\u00a0"))
+        quick, slow = (
+            parse_model(each, Report()).statements[0].body.rows[0] for each in (quick, slow)
+        )
+        assert repr(quick.labels) == repr(slow.labels)
+        assert quick.values.span[1:] == slow.values.span[1:]
+        assert isinstance(quick.values, tree.Numbers) or repr(quick) == repr(slow)
 
 
 def test_a_long_sum_is_flat_but_a_deep_nest_is_refused():

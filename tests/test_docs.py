@@ -1,0 +1,52 @@
+"""The examples in the documentation: `bn` blocks, `console` sessions and `pycon` sessions."""
+
+import doctest
+import re
+import shlex
+import shutil
+
+import pytest
+
+import bnlang
+from tests.support import EXAMPLES, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(bn|console|pycon)(?: (\S+))?\n(.*?)^```", re.M | re.S)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
+)
+def test_examples(page, bnc, tmp_path, monkeypatch):
+    shutil.copytree(EXAMPLES, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for kind, file, text in BLOCK.findall(page.read_text("utf-8")):
+        if file:
+            (tmp_path / file).write_text(text, "utf-8")
+        elif kind == "bn":
+            assert all(verdict.passed for verdict in bnlang.loads(text).test())
+        elif kind == "console":
+            for command, wanted in re.findall(r"^\$ bnc (.*)\n((?:(?!\$ ).*\n)*)", text, re.M):
+                finished = bnc(*shlex.split(command))
+                assert finished.err + finished.out == wanted
+        else:
+            session = doctest.DocTestParser().get_doctest(text, names, page.name, None, 0)
+            report = []
+            doctest.DocTestRunner().run(session, out=report.append, clear_globs=False)
+            assert not report, "".join(report)
+            names = session.globs
+
+
+def test_the_first_command_in_the_readme(bnc, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    readme = (ROOT / "README.md").read_text("utf-8")
+    first, second = re.findall(r"^```sh\n(.*)\n```", readme, re.M)
+    assert f"It prints `{bnc(*shlex.split(first.partition('/bnc ')[2])).out.strip()}`" in readme
+    assert second in (ROOT / ".ci/run").read_text("utf-8")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
