@@ -15,7 +15,7 @@ from bnlang.network import Floats
 
 _LINE = 8  # doubles in a cache line
 # Wider blocks share each instruction among more rows, but need a larger workspace.
-_LANES_UP_TO_BYTES = ((32, 2**20), (16, 2**23), (8, 2**25), (4, 2**30))
+_LANES_UP_TO_BYTES = ((32, 2**20), (16, 2**23), (8, 2**25), (4, 2**40))
 _WORK_PER_CALL = 2**26  # a few milliseconds, so that Ctrl-C is heard and threads end together
 _WORK_PER_THREAD = 2**21
 _CODES_PER_CALL = 2**16  # so that they are still in cache when the kernel reads them

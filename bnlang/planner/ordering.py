@@ -13,7 +13,7 @@ HOPELESS = 10**24  # terms; a search that gets this far stops, and its cost is a
 
 _HUB = 80  # neighbours; summing such a variable out is hopeless, so it needs no exact score
 _TERMS_PER_VISIT = 20_000  # what looking at one variable costs here, in the engine's terms
-_MOST_VISITS = 150_000
+_MOST_VISITS = 1_000_000  # a second or two
 _MOST_TRIALS = 200
 
 
@@ -117,10 +117,11 @@ def _eliminate_simplicial(graph: _Graph) -> None:
 
 
 def _trials(graph: _Graph) -> Iterator[Score]:
+    chance = random.Random(0)
     yield _Graph.weighted_fill
     yield _Graph.terms
+    yield _sweep(graph, chance)
     yield _Graph.fill
-    chance = random.Random(0)
     for score in itertools.cycle((_Graph.weighted_fill, _Graph.fill, _Graph.terms, None)):
         yield _sweep(graph, chance) if score is None else _shaken(score, chance)
 

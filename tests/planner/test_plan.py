@@ -68,3 +68,8 @@ def test_the_memory_limit_is_the_users_to_set():
     with pytest.raises(bnlang.TooLarge, match="limit on memory is 4 KiB"):
         bnlang.loads(grid(10), max_memory=4096).marginals(seen)
     assert len(bnlang.loads(grid(10), max_memory=2**24).marginals(seen)) == 90
+
+
+def test_a_grid_is_swept_from_one_side():
+    plan = bnlang.loads(grid(20)).compile(observed=[f"G19_{column}" for column in range(20)])
+    assert plan.cost().largest_cells <= 2**20
