@@ -4,7 +4,9 @@
 other files -> formats ----------+      +-> formats
 """
 
+import math
 import os
+import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
@@ -20,7 +22,13 @@ from bnlang.formats import bif, bn, bnp, xmlbif
 from bnlang.formats.text import decode
 from bnlang.inference.answers import Marginals, Nested
 from bnlang.inference.claims import Verdict, evaluate, judge
-from bnlang.inference.evidence import Evidence, as_findings, distinct_names, observed_states
+from bnlang.inference.evidence import (
+    Evidence,
+    as_findings,
+    distinct_names,
+    observed_states,
+    positive_count,
+)
 from bnlang.inference.rows import Job
 from bnlang.inference.runner import Runner
 from bnlang.network import Floats, Question, Variable, limits
@@ -80,6 +88,7 @@ class Model:
         threads: int | None,
         saved: bnp.Compiled | None = None,
     ) -> None:
+        max_memory, threads = positive_count("max_memory", max_memory), _threads(threads)
         self._checked, self._saved = checked, saved
         self._network = checked.network
         self._variables = {variable.name: variable for variable in checked.network.visible}
@@ -96,7 +105,11 @@ class Model:
     def query(self, question: str) -> Any:
         """A float, a bool, or a mapping with one level of states for each free variable."""
         value = self.answer(question).value
-        return float(value) if isinstance(value, Fraction) else value
+        if not isinstance(value, Fraction):
+            return value
+        return (
+            float(value) if abs(value) < sys.float_info.max else math.inf * (1 if value > 0 else -1)
+        )
 
     def answer(self, question: str) -> Answer:
         """Like `query`, but keeps the digits of a probability below 1e-308."""
@@ -187,12 +200,18 @@ class Plan:
 
     def run(self, codes: ArrayLike, threads: int | None = None) -> Results:
         """Answer rows of codes: for each observed variable a state's position, or -1."""
-        outcome = self._job.run(codes, threads)
+        outcome = self._job.run(codes, _threads(threads))
         return Results(outcome.probabilities, outcome.log_evidence())
 
     def save(self, path: PathLike) -> None:
+        if files.kind_of(path) not in ("plan", None):
+            raise BnError(files.not_a_plan_name(path))
         compiled = bnp.Compiled(self.targets, self.observed, self._job.planned().orders)
         files.write_bytes(path, [bnp.write(self._job.runner.network, compiled)])
+
+
+def _threads(given: int | None) -> int | None:
+    return None if given is None else positive_count("threads", given)
 
 
 def _warn(diagnostics: Iterable[Diagnostic]) -> None:

@@ -38,6 +38,11 @@ def unknown_kind(path: PathLike) -> Diagnostic:
     )
 
 
+def not_a_plan_name(path: PathLike) -> Diagnostic:
+    message = "a plan cannot be saved under another format's suffix"
+    return Diagnostic("file", message, Source(os.fspath(path)).whole, help="end its name in .bnp")
+
+
 def read_bytes(path: PathLike) -> bytes:
     """A file's contents, unpacked if it is gzipped."""
     span = Source(os.fspath(path)).whole
@@ -68,7 +73,7 @@ def write_bytes(path: PathLike, chunks: Iterable[bytes]) -> None:
                 file.writelines(chunks)
     except BrokenPipeError:
         raise
-    except OSError as error:
+    except (OSError, ValueError) as error:
         span = Source(os.fspath(path)).whole
         raise BnError(
             Diagnostic("file", f"cannot write this file: {_reason(error)}", span)

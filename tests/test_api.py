@@ -1,3 +1,4 @@
+import itertools
 import math
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -160,3 +161,47 @@ def test_a_file_past_the_limit_is_refused_even_when_packed(burglary, tmp_path, m
     )
     with pytest.raises(bnlang.ModelError, match="limit"):
         bnlang.load(tmp_path / "m.xmlbif.gz")
+
+
+def test_masked_codes_are_unknown(burglary):
+    codes = np.ma.array([[1, 200]], np.uint8, mask=[[False, True]])
+    out = burglary.compile(["Burglary"], CALLS).run(codes)
+    assert out.probabilities[0, 1] == pytest.approx(0.0162837299)
+
+
+def test_rows_that_are_each_cheap_are_never_too_large_together():
+    pairs = itertools.combinations(range(12), 2)
+    effects = [f"S{i}_{j} | D{i}, D{j} < T, T: 0.8; else: 0.1 >" for i, j in pairs]
+    model = bnlang.loads(
+        "\n".join([f"D{i} < 0.5 >" for i in range(12)] + effects), max_memory=2**15
+    )
+    plan = model.compile(targets=["D0"])
+    with pytest.raises(bnlang.TooLarge):
+        plan.cost(gaps=True)
+    codes = np.zeros((11, len(plan.observed)), int)
+    np.fill_diagonal(codes, -1)
+    # Only the effect shared with the unknown cause tells of D0: 0.9 * 0.9^10 if that cause is
+    # absent, and (0.2 or 0.9) * 0.9^10 if present.
+    assert plan.run(codes).probabilities[:, 1] == pytest.approx([1.1 / (1.1 + 1.8)] * 11)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda model: model.marginals(["Alarm"]),
+        lambda model: model.compile().run([[0] * 5], threads=0),
+        lambda model: model.compile().run([[0] * 5], threads=1.5),
+        lambda model: model.save("a\0.bn"),
+        lambda model: bnlang.loads("A < 0.5 >", max_memory="4G"),
+    ],
+)
+def test_wrong_arguments(burglary, mistake):
+    with pytest.raises(bnlang.BnError):
+        mistake(burglary)
+
+
+def test_a_plan_never_replaces_a_model(burglary, tmp_path):
+    (tmp_path / "m.bn").write_text("precious")
+    with pytest.raises(bnlang.BnError, match=r"\.bnp"):
+        burglary.compile().save(tmp_path / "m.bn")
+    assert (tmp_path / "m.bn").read_text() == "precious"

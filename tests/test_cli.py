@@ -132,6 +132,7 @@ def test_info(bnc, folder):
         ["query", "burglary.bn", "--threads", "0"],
         ["compile", "burglary.bn", "--to", "pdf"],
         ["compile", "burglary.bn", "-o", "out.pdf"],
+        ["compile", "burglary.bn", "-o", "out.xml", "--to", "bif"],
         ["compile", "burglary.bn", "--to", "bif", "--targets", "Alarm"],
     ],
 )
@@ -157,3 +158,14 @@ def test_a_closed_pipe_is_no_traceback(folder):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_repeated_lists_add_up(bnc):
+    bnc("compile", "burglary.bn", "--targets", "Alarm", "--targets", "Burglary,Earthquake")
+    assert bnlang.load("burglary.bnp").compile().targets == ("Alarm", "Burglary", "Earthquake")
+
+
+def test_an_empty_file_gets_one_message(bnc, folder, caplog):
+    (folder / "empty.bn").write_bytes(b"")
+    assert bnc("check", "empty.bn").err.startswith("error[no-variables]")
+    assert not caplog.text

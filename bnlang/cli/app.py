@@ -114,6 +114,8 @@ def compile_(
         raise typer.BadParameter("its suffix names no format, so add --to", param_hint="-o")
     if kind != Kind.plan and (targets, observed) != (None, None):
         raise typer.BadParameter("only a plan has these", param_hint="--targets, --observed")
+    if out and files.kind_of(out) not in (kind, None):
+        raise typer.BadParameter(f"{out} would then be read as another format", param_hint="--to")
     if json and not out and kind != Kind.plan:
         raise typer.BadParameter(
             "the model itself goes to standard output; add -o", param_hint="--json"

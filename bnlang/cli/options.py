@@ -29,11 +29,11 @@ Threads = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Targets = Annotated[
-    str | None,
+    list[str] | None,
     typer.Option(metavar="A,B", help="What the plan answers. The default is all not observed."),
 ]
 Observed = Annotated[
-    str | None,
+    list[str] | None,
     typer.Option(metavar="C,D", help="What the plan is told. The default is all but the targets."),
 ]
 
@@ -46,11 +46,11 @@ def load(
     )
 
 
-def names(text: str | None) -> list[str] | None:
+def names(texts: list[str] | None) -> list[str] | None:
     """Names between commas. One that holds a comma goes in double quotes."""
-    if text is None:
+    if texts is None:
         return None
-    cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+    cells = next(csv.reader([" ".join(",".join(texts).splitlines())], skipinitialspace=True))
     return [cell.strip() for cell in cells if cell.strip()]
 
 

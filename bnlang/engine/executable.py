@@ -25,7 +25,7 @@ _SMALL_ANSWER = 1e-80
 _NUMPY_STEP, _NUMPY_TERM = 6e-6, 4e-9
 _LOWERING_STEP, _LOWERING_TERM, _STARTING_NATIVE = 1.2e-4, 4e-8, 0.15
 _MOST_NATIVE_MEMORY = 2**34  # the kernel's offsets have 32 bits
-_NUMPY_BYTES_AT_ONCE = 2**26
+_BYTES_AT_ONCE = 2**26
 
 
 class Backend(enum.Enum):
@@ -57,8 +57,11 @@ class Executable:
         doubtful = outcome.mantissa < _LIKELY_ENOUGH
         if small_answers:
             doubtful |= (outcome.probabilities < _SMALL_ANSWER).any(axis=1)
-        if doubtful.any():
-            rows = np.flatnonzero(doubtful)
+        waiting = np.flatnonzero(doubtful)
+        inputs = self._program.columns + sum(self._program.likelihood_sizes)
+        chunk = max(64, _BYTES_AT_ONCE // (8 * (1 + inputs + outcome.probabilities.shape[1])))
+        for start in range(0, len(waiting), chunk):
+            rows = waiting[start : start + chunk]
             again = self._run(batch.take(rows), WIDE, backend, threads)
             again.probabilities[again.mantissa == 0] = np.nan
             outcome.put(rows, again)
@@ -74,7 +77,7 @@ class Executable:
     def _run(self, batch: Batch, arithmetic: Arithmetic, backend: Backend, threads: int) -> Outcome:
         if backend is Backend.NATIVE and self._cost.memory <= _MOST_NATIVE_MEMORY:
             return self._lowered().run(batch, arithmetic, threads)
-        chunk = max(1, min(_NUMPY_BYTES_AT_ONCE, self._max_memory) // self._cost.memory)
+        chunk = max(1, min(_BYTES_AT_ONCE, self._max_memory) // self._cost.memory)
         outcome = Outcome.blank(batch.rows, self._program.answer_starts[-1])
         for start in range(0, batch.rows, chunk):
             rows = slice(start, start + chunk)

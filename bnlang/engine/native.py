@@ -18,7 +18,7 @@ _LINE = 8  # doubles in a cache line
 _LANES_UP_TO_BYTES = ((32, 2**20), (16, 2**23), (8, 2**25), (4, 2**40))
 _WORK_PER_CALL = 2**26  # a few milliseconds, so that Ctrl-C is heard and threads end together
 _WORK_PER_THREAD = 2**21
-_CODES_PER_CALL = 2**16  # so that they are still in cache when the kernel reads them
+_INPUTS_PER_CALL = 2**16  # so that they are still in cache when the kernel reads them
 
 
 class Native:
@@ -33,7 +33,8 @@ class Native:
         lanes = self._lanes(rows, lane_bytes)
         worthwhile = min(rows * code.work // _WORK_PER_THREAD, -(-rows // lanes))
         threads = max(1, min(threads, worthwhile, self._max_memory // (lanes * lane_bytes)))
-        most = min(_WORK_PER_CALL // code.work, _CODES_PER_CALL // (1 + len(code.lowest_codes)))
+        inputs = 1 + len(code.lowest_codes) + code.likelihood_cells
+        most = min(_WORK_PER_CALL // code.work, _INPUTS_PER_CALL // inputs)
         chunk = _round_up(max(1, min(most, rows // threads)), lanes)
         # An odd number of cache lines between columns spreads them over the whole cache.
         stride = _round_up(rows, lanes) if lanes < _LINE else _round_up(rows, 2 * lanes) + _LINE

@@ -9,6 +9,7 @@ import json
 import math
 import zipfile
 import zlib
+from tokenize import TokenError
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from bnlang.network.request import Orders
 VERSION = 1
 
 _DOUBLE = np.dtype("<f8")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, NotImplementedError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError, TokenError)
 
 
 class Compiled(NamedTuple):

@@ -1,5 +1,6 @@
 """A network as another tool's file describes it, held to the checks that `.bn` has."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from bnlang.network.names import checked_name, spell, spell_state
 
 _LOOSE_ROUNDING = 1e-2  # other tools print few digits, and their users cannot write `_`
 _MOST_SUGGESTIONS = 50
+_MAY_UNDERFLOW = re.compile(r"-[0-9]{3}|\.0{200}")
 
 
 class Word(NamedTuple):
@@ -111,8 +113,8 @@ class Draft:
         if gaps[row] > rows.ROUNDING:
             label, total = common.row_text(family.name, family.case_text(row)), numbers[row].sum()
             if gaps[row] > _LOOSE_ROUNDING:
-                transposed = rows.looks_transposed(numbers)
-                raise ModelError(common.row_sum(place(row), total, label, "", transposed))
+                advice = mistakes.order_advice(numbers)
+                raise ModelError(common.row_sum(place(row), total, label, advice))
             count = np.count_nonzero(gaps > rows.ROUNDING)
             self.report.add(mistakes.rescaled(place(row), total, label, int(count)))
         table = np.ascontiguousarray(rows.rescaled(numbers)).reshape(family.shape)
@@ -145,9 +147,14 @@ def parse_numbers(text: str, span: Span) -> Floats:
     """Numbers between commas or white space."""
     words = text.replace(",", " ").split()
     try:
-        return np.fromiter(map(float, words), np.float64, len(words))
+        numbers = np.fromiter(map(float, words), np.float64, len(words))
     except ValueError as error:
         raise ModelError(mistakes.not_a_number(span, str(error).partition(": ")[2])) from None
+    if _MAY_UNDERFLOW.search(text):
+        zeros = (words[index] for index in np.flatnonzero(numbers == 0))
+        if any(word.lower().partition("e")[0].strip("+-0.") for word in zeros):
+            raise ModelError(common.too_small(span))
+    return numbers
 
 
 def _domain(variable: Word, states: Sequence[Word]) -> Domain:

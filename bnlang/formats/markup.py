@@ -78,6 +78,8 @@ def parse_xml(name: str, data: bytes) -> Element:
         message = f"this XML is broken: {expat.ErrorString(error.code)}"
         advice = "" if "</" in source.text[here(1).end :] else "is the file cut short?"
         raise ModelError(mistakes.malformed(here(1), message, advice)) from None
+    except UnicodeError:
+        raise ModelError(mistakes.not_text(source.whole)) from None
     return open_elements[0]
 
 

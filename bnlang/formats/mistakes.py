@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 from bnlang.errors import Diagnostic, Span
 from bnlang.errors.wording import counted, listed
+from bnlang.network import Floats
 from bnlang.network import mistakes as common
 from bnlang.network.names import spell
+from bnlang.network.rows import ROUNDING, gaps
 
 
 def not_text(span: Span) -> Diagnostic:
@@ -33,6 +35,17 @@ def not_a_probability(span: Span, value: float) -> Diagnostic:
     return common.not_a_probability(
         span, value, advice if value == -1 else "correct it in the file"
     )
+
+
+def order_advice(rows: Floats) -> str:
+    """Whether a table that fails would pass with its own variable at the other end of the order."""
+    others = (rows.T, rows.T.reshape(rows.shape), rows.reshape(rows.shape[::-1]).T)
+    if len(rows) > 1 and any((gaps(other) <= ROUNDING).all() for other in others):
+        return (
+            "the numbers would sum to one in another order; a variable's own state changes "
+            "slowest in a BIF `table`, and fastest in XMLBIF 0.3"
+        )
+    return ""
 
 
 def state_count(span: Span, declared: str, found: int) -> Diagnostic:

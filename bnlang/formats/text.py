@@ -9,7 +9,8 @@ from bnlang.formats import mistakes
 def decode(name: str, data: bytes, declared: str = "") -> Source:
     """A byte order mark decides, or else the first encoding that fits. Nothing is guessed at."""
     encodings = ["utf-8", declared or "windows-1252", "latin-1"]
-    text = UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
+    is_empty = len(data) <= 3 and not data.strip(b"\xef\xbb\xbf\xfe\xff")  # the library logs those
+    text = "" if is_empty else UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
     if "\0" in text:
         raise ModelError(mistakes.not_text(Source(name).whole))
     return Source(name, text)

@@ -1,17 +1,29 @@
 """Names and states as Python callers give them."""
 
+import math
 import numbers
+import reprlib
 import unicodedata
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from bnlang.errors import DataError
+from bnlang.errors import DataError, Diagnostic
 from bnlang.network import Finding, Network, Variable
 from bnlang.network.mistakes import repeated, unknown_name, unknown_state
 from bnlang.network.names import spell, spell_finding
 
 Evidence = Mapping[str, object]
+
+
+def wrong_argument(name: str, wanted: str, given: object) -> Diagnostic:
+    return Diagnostic("type", f"`{name}` must be {wanted}, not {reprlib.repr(given)}")
+
+
+def positive_count(name: str, given: object) -> int:
+    if not (isinstance(given, numbers.Real) and 1 <= float(given) < math.inf and given % 1 == 0):
+        raise DataError(wrong_argument(name, "a whole number above zero", given))
+    return int(float(given))
 
 
 def variable_named(network: Network, name: object) -> Variable:
@@ -34,7 +46,9 @@ def distinct_names(network: Network, names: Iterable[str]) -> tuple[str, ...]:
 def observed_states(network: Network, evidence: Evidence | None) -> dict[str, int]:
     """The position of each state that is given. None stands for unknown."""
     states = {}
-    for name, value in (evidence or {}).items():
+    if evidence is not None and not hasattr(evidence, "items"):
+        raise DataError(wrong_argument("evidence", "a mapping from names to states", evidence))
+    for name, value in () if evidence is None else evidence.items():
         variable = variable_named(network, name)
         if value is not None:
             states[variable.name] = _position(variable, value)

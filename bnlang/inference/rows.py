@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bnlang.engine import Batch, Codes, Outcome
-from bnlang.errors import DataError, Diagnostic
+from bnlang.errors import DataError, Diagnostic, TooLarge
 from bnlang.errors.wording import counted, quoted
 from bnlang.inference.answers import Marginals, marginals
 from bnlang.inference.conflicts import impossible
@@ -18,6 +18,8 @@ from bnlang.network import Request, Variable
 from bnlang.planner.plan import Planned
 
 UNKNOWN = -1
+
+_PARTS_WHEN_TOO_LARGE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,15 +57,14 @@ class Job:
 
     def run(self, given: ArrayLike, threads: int | None) -> Outcome:
         codes = self._checked(given)
-        width = sum(len(variable.domain) for variable in self._target_variables)
         if not len(codes):
-            return Outcome.blank(0, width)
+            return Outcome.blank(0, self._width)
         if codes.min(initial=0) != UNKNOWN:
             return self.runner.run(self.complete, Batch(codes, ()), threads)
         has_gap = (codes == UNKNOWN).any(axis=1)
         if has_gap.all():
             return self._with_gaps(codes, threads)
-        outcome = Outcome.blank(len(codes), width)
+        outcome = Outcome.blank(len(codes), self._width)
         whole, gappy = np.flatnonzero(~has_gap), np.flatnonzero(has_gap)
         outcome.put(whole, self.runner.run(self.complete, Batch(codes[whole], ()), threads))
         outcome.put(gappy, self._with_gaps(codes[gappy], threads))
@@ -76,7 +77,22 @@ class Job:
         observed = tuple([self.observed[column] for column in used])
         optional = frozenset([self.observed[column] for column in used if gaps[column]])
         request = Request(self.complete.targets, observed, optional)
-        return self.runner.run(request, Batch(codes[:, used], ()), threads)
+        try:
+            return self.runner.run(request, Batch(codes[:, used], ()), threads)
+        except TooLarge:
+            if not optional:
+                raise
+        # One Program for all these gaps is too large, but fewer rows have gaps in fewer columns.
+        _, pattern = np.unique(codes == UNKNOWN, axis=0, return_inverse=True)
+        part = pattern.ravel() * _PARTS_WHEN_TOO_LARGE // (pattern.max() + 1)
+        outcome = Outcome.blank(len(codes), self._width)
+        for rows in (np.flatnonzero(part == each) for each in np.unique(part)):
+            outcome.put(rows, self._with_gaps(codes[rows], threads))
+        return outcome
+
+    @cached_property
+    def _width(self) -> int:
+        return sum(len(variable.domain) for variable in self._target_variables)
 
     @cached_property
     def _target_variables(self) -> list[Variable]:
@@ -100,6 +116,8 @@ class Job:
             return codes.astype(np.int32)
         if codes.dtype.kind not in "iu":
             raise DataError(_bad_codes(f"codes are integers, but these are {codes.dtype}"))
+        if isinstance(given, np.ma.MaskedArray):
+            codes = np.where(np.ma.getmaskarray(given), np.int8(UNKNOWN), codes.astype(np.int64))
         if codes.min() < UNKNOWN or (codes >= self._state_counts).any():
             row, column = np.argwhere((codes < UNKNOWN) | (codes >= self._state_counts))[0]
             states = counted(int(self._state_counts[column]), "state")

@@ -27,7 +27,8 @@ class Domain:
         if self.is_boolean:
             return tuple(Fraction(state.lower() == "true") for state in self.states)
         if all(INTEGER.fullmatch(state) for state in self.states):
-            return tuple(Fraction(int(state)) for state in self.states)
+            values = tuple(Fraction(int(state)) for state in self.states)
+            return values if len(set(values)) == len(values) else None  # not for `01` beside `1`
         return None
 
     @cached_property

@@ -86,9 +86,7 @@ def _cycle(loop: Sequence[str], uses: Sequence[Span]) -> Diagnostic:
     )
 
 
-def row_sum(span: Span, total: float, row: str, advice: str, transposed: bool) -> Diagnostic:
-    if transposed:
-        advice = "the columns sum to one instead: give each case of the parents a row, not a column"
+def row_sum(span: Span, total: float, row: str, advice: str) -> Diagnostic:
     return Diagnostic("row-sum", f"this row sums to {total:.15g}, not 1", span, row, advice)
 
 
@@ -96,7 +94,16 @@ def not_a_probability(span: Span, value: float, advice: str = "") -> Diagnostic:
     if not advice and 2 <= value <= 100:
         advice = f"for a percentage, write `{value:g}%`"
     return Diagnostic(
-        "range", f"a probability lies between 0 and 1, but this is {value:.15g}", span, help=advice
+        "range",
+        f"a probability lies between 0 and 1, but this is {str(value).removesuffix('.0')}",
+        span,
+        help=advice,
+    )
+
+
+def too_small(span: Span) -> Diagnostic:
+    return Diagnostic(
+        "range", "a number here is not zero, but too small for a double to hold", span
     )
 
 
@@ -117,7 +124,7 @@ def label_count(span: Span, found: int, variable: str, parents: Sequence[str]) -
         f"this row has {counted(found, 'label')}, "
         f"but `{spell(variable)}` has {counted(len(parents), 'parent')}",
         span,
-        help=advice or "to name a state's probability, write `state = p`",
+        help=advice,
     )
 
 

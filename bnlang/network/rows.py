@@ -25,7 +25,7 @@ def only_rounded(rows: Floats) -> NDArray[np.bool_]:
 
 def rescaled(rows: Floats) -> Floats:
     """Rows that sum to one. Those that already do keep their numbers to the last bit."""
-    return rows / np.where(gaps(rows) > 0, rows.sum(axis=-1), 1)[..., np.newaxis]
+    return np.minimum(rows / np.where(gaps(rows) > 0, rows.sum(axis=-1), 1)[..., np.newaxis], 1)
 
 
 def looks_transposed(rows: Floats) -> bool:

@@ -35,7 +35,7 @@ class _Piece(NamedTuple):
 def plan(
     network: Network, request: Request, max_memory: int, rows: int = 1, hints: Orders = ()
 ) -> Planned:
-    """Plan for about `rows` runs. An order among the `hints` spares the search for it."""
+    """Plan for about `rows` runs. An order among the `hints` shortens the search."""
     builder = Builder()
     factors = Factors(network, request, builder)
     with_evidence, others = _Divider(network, request, factors, builder, rows, hints).divide()
@@ -147,9 +147,9 @@ class _Divider:
         for factors, targets in pieces:
             scopes = [factor.scope for factor in factors]
             hint = self._hints.get(Scope().union(*scopes))
-            if hint is None:
-                order = ordering.search(scopes, self._sizes, rows)
-            else:
-                order = ordering.follow(scopes, self._sizes, hint)
+            order = ordering.search(scopes, self._sizes, rows if hint is None else 1)
+            if hint is not None:  # it may be from another question about the same variables
+                hinted = ordering.follow(scopes, self._sizes, hint)
+                order = min(hinted, order, key=lambda each: each.cost)
             ordered.append(_Piece(factors, order, targets))
         return ordered

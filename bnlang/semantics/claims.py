@@ -1,5 +1,6 @@
 """Expressions over the answers to questions: assertions, and what `query` is given."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -72,10 +73,12 @@ class _ClaimEvaluator(Evaluator):
     def __init__(self, scope: Scope, answer: Callable[[tree.Call], Value]) -> None:
         super().__init__(scope)
         self._answer = answer
+        self._last_question = -1  # where it starts
 
     def call(self, node: tree.Call) -> Term:
         if node.function.text not in QUESTIONS:
             return super().call(node)
+        self._last_question = node.span.start
         return Term(Kind.NUMBER if node.function.text == "P" else Kind.TRUTH, (self._answer(node),))
 
     def variable(self, name: tree.Name) -> Subject:
@@ -95,10 +98,19 @@ class _ClaimEvaluator(Evaluator):
 
         return self.apply(node.span, Kind.TRUTH, rounds_to, *map(self.number, sides))
 
-    def holds(self, relation: str, left: Fraction, right: Fraction) -> bool:
-        tolerance = _EQUAL if relation in ("=", "!=") else _NOISE
-        close = abs(left - right) <= tolerance * max(abs(left), abs(right))
-        return super().holds(relation, left, left if close else right)
+    def tolerance(self, relation: str) -> Fraction:
+        return _EQUAL if relation in ("=", "!=") else _NOISE
+
+    def arithmetic(self, span: Span, function: Callable[..., Fraction], *terms: Term) -> Term:
+        """Where answers cancel, all that is left may be their rounding, which is no answer."""
+        if function not in (operator.add, operator.sub) or self._last_question < span.start:
+            return super().arithmetic(span, function, *terms)
+
+        def cancelling(left: Fraction, right: Fraction) -> Fraction:
+            result = function(left, right)
+            return result if abs(result) > _NOISE * abs(left) else Fraction(0)
+
+        return super().arithmetic(span, cancelling, *terms)
 
 
 def _rounded_literal(node: tree.Expression) -> str | None:

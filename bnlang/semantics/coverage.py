@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from bnlang.errors import Diagnostic, ModelError, Span
+from bnlang.errors import Abandoned, Diagnostic, ModelError, Span
 from bnlang.network.mistakes import MOST_ROWS_LISTED, case_text, label_count, missing_rows
 from bnlang.semantics import mistakes
 from bnlang.semantics.expressions import Evaluator
-from bnlang.semantics.states import Subject
+from bnlang.semantics.states import Subject, state_spelling
 from bnlang.syntax import tree
 
 Pattern = tuple[Sequence[int], ...]  # for each parent, the positions of the states it matches
@@ -26,6 +26,7 @@ class Coverage:
             [len(parent.domain) for parent in parents], _NOBODY, np.int32
         )
         self._rows: dict[int, tuple[Pattern, Span]] = {}
+        self._misordered = False
 
     def pattern(self, row: tree.Row) -> Pattern:
         if not isinstance(row.labels, tree.Entries):
@@ -34,7 +35,25 @@ class Coverage:
         if len(labels) != len(self._parents):
             names = [parent.name for parent in self._parents]
             raise ModelError(label_count(span, len(labels), self._name, names))
-        return tuple(map(self._matches, self._parents, labels))
+        try:
+            return tuple(map(self._matches, self._parents, labels))
+        except ModelError:
+            self._check_order(labels)
+            raise
+
+    def _check_order(self, labels: Sequence[tree.Expression]) -> None:
+        """Labels in the wrong order are one mistake, however many rows repeat it."""
+        for parent, label in zip(self._parents, labels, strict=True):
+            state = state_spelling(label) or ""
+            owners = [each for each in self._parents if each.domain.find(state) is not None]
+            if owners and parent not in owners:
+                if self._misordered:
+                    raise Abandoned
+                self._misordered = True
+                names = [each.name for each in self._parents]
+                raise ModelError(
+                    mistakes.misplaced_label(label.span, parent.name, owners[0].name, names)
+                )
 
     def claim(
         self, number: int, row: tree.Row, pattern: Pattern, agrees: Callable[[int], bool]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from bnlang.errors import ModelError, Span
-from bnlang.network.mistakes import not_a_probability, repeated, row_length
+from bnlang.network.mistakes import not_a_probability, repeated, row_length, too_small
 from bnlang.network.names import spell_state
 from bnlang.semantics import mistakes
 from bnlang.semantics.expressions import Evaluator
@@ -108,5 +108,5 @@ class RowReader:
 
 def holdable(value: Fraction, span: Span) -> Fraction:
     if value and value < _SMALLEST:
-        raise ModelError(mistakes.too_small(span))
+        raise ModelError(too_small(span))
     return value

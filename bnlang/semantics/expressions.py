@@ -105,10 +105,10 @@ class Evaluator:
         if name in numbers.UNARY:
             if len(arguments) != 1 or node.given:
                 raise ModelError(mistakes.usage(node.span, name, f"{name}(x)"))
-            return self._arithmetic(node.span, numbers.UNARY[name], self.number(arguments[0]))
+            return self.arithmetic(node.span, numbers.UNARY[name], self.number(arguments[0]))
         if not arguments or node.given:
             raise ModelError(mistakes.usage(node.span, name, f"{name}(x, y, ...)"))
-        step = functools.partial(self._arithmetic, node.span, numbers.VARIADIC[name])
+        step = functools.partial(self.arithmetic, node.span, numbers.VARIADIC[name])
         return functools.reduce(step, map(self.number, arguments))
 
     def comparison(self, node: tree.Comparison) -> Term:
@@ -119,11 +119,19 @@ class Evaluator:
             return self._membership(node)
         if relation in ("=", "!=") and (by_name := self._by_state_name(node)):
             return by_name
-        holds = functools.partial(self.holds, relation)
+        holds = functools.partial(self._holds, relation)
         return self.apply(span, Kind.TRUTH, holds, self.number(left), self.number(right))
 
-    def holds(self, relation: str, left: Fraction, right: Fraction) -> bool:
-        return _RELATIONS[relation](left, right)
+    def _holds(self, relation: str, left: Fraction, right: Fraction) -> bool:
+        close = abs(left - right) <= self.tolerance(relation) * max(abs(left), abs(right))
+        return _RELATIONS[relation](left, left if close else right)
+
+    def tolerance(self, relation: str) -> Fraction:
+        """The share of two numbers by which they may differ, and still count as equal."""
+        return numbers.ROUNDING
+
+    def arithmetic(self, span: Span, function: Callable[..., Fraction], *terms: Term) -> Term:
+        return self.apply(span, Kind.NUMBER, functools.partial(numbers.apply, function), *terms)
 
     def variable(self, name: tree.Name) -> Subject:
         domain = self.scope.domain(name)
@@ -133,9 +141,6 @@ class Evaluator:
 
     def apply(self, span: Span, kind: Kind, function: Callable[..., Any], *terms: Term) -> Term:
         return combine(span, kind, function, terms, self.gates)
-
-    def _arithmetic(self, span: Span, function: Callable[..., Fraction], *terms: Term) -> Term:
-        return self.apply(span, Kind.NUMBER, functools.partial(numbers.apply, function), *terms)
 
     def _counted(self, term: Term, span: Span) -> Term:
         if term.kind is Kind.STATE:
@@ -174,7 +179,7 @@ class Evaluator:
                 step = functools.partial(_short_circuit, symbol == "or")
                 result = combine(span, Kind.TRUTH, step, (result, term), self.gates, strict=False)
             else:
-                result = self._arithmetic(span, numbers.OPERATORS[symbol], result, term)
+                result = self.arithmetic(span, numbers.OPERATORS[symbol], result, term)
         return result
 
     def _conditional(self, node: tree.Conditional) -> Term:
@@ -212,6 +217,10 @@ class Evaluator:
     def _state_named(self, subject: Subject, node: Expression) -> int | None:
         text = state_spelling(node)
         if text is None:
+            options = tree.joined_by("or", node)
+            first = state_spelling(options[0]) or ""
+            if isinstance(node, tree.Set) or (options[1:] and first in subject.domain.positions):
+                raise ModelError(mistakes.several_states(node.span, subject.name))
             return None
         position = subject.domain.find(text)
         if isinstance(node, tree.Name) and text in self.scope:

@@ -17,7 +17,9 @@ def named(name: str) -> str:
 # ---- Tables
 
 
-def row_sum_advice(entries: Sequence[tree.Expression], states: int) -> str:
+def row_sum_advice(entries: Sequence[tree.Expression], states: int, transposed: bool) -> str:
+    if transposed:
+        return "the columns sum to one instead: give each case of the parents a row, not a column"
     values = [each.right if isinstance(each, tree.Comparison) else each for each in entries]
     if any(isinstance(value, tree.Blank) for value in values):
         return "the other entries leave nothing for `_`; lower one of them"
@@ -37,6 +39,25 @@ def unlabelled_rows(span: Span, parents: Sequence[str], table: Span, rows: list[
         span,
         help=advice,
         fix=Fix(table, "<\n" + "".join(f"  {row}\n" for row in rows) + ">") if rows else None,
+    )
+
+
+def labels_without_parents(span: Span, name: str) -> Diagnostic:
+    return Diagnostic(
+        "label-count",
+        f"this row has a label, but {named(name)} has no parents",
+        span,
+        help=f"name a parent (`{spell(name)} | Parent < ... >`), or for a state of its own "
+        "write `state = p`",
+    )
+
+
+def misplaced_label(span: Span, wanted: str, owner: str, parents: Sequence[str]) -> Diagnostic:
+    return Diagnostic(
+        "unknown-state",
+        f"`{span.text}` is a state of {named(owner)}, but this place is for {named(wanted)}",
+        span,
+        help=f"labels follow the order of the parents: {', '.join(map(spell, parents))}",
     )
 
 
@@ -102,10 +123,6 @@ def state_for_number(span: Span, state: str) -> Diagnostic:
     )
 
 
-def too_small(span: Span) -> Diagnostic:
-    return Diagnostic("range", "this is not zero, but too small for a double to hold", span)
-
-
 def unquoted_state(span: Span) -> Diagnostic:
     advice = f'a state that is not a plain name or an integer goes in quotes: `"{span.text}"`'
     return expected(span, "the name of a state", advice if len(span.text) < 40 else "")
@@ -122,6 +139,19 @@ def empty_range(span: Span, low: int, high: int) -> Diagnostic:
 
 def expected(span: Span, what: str, advice: str = "") -> Diagnostic:
     return Diagnostic("type", f"expected {what}", span, help=advice)
+
+
+def state_for_variable(span: Span, variable: str) -> Diagnostic:
+    return Diagnostic(
+        "unknown-name",
+        f"`{span.text}` is not a variable, but a state of {named(variable)}",
+        span,
+        help=f"write `{spell(variable)} = {span.text}`, or `{spell(variable)} in {{...}}`",
+    )
+
+
+def several_states(span: Span, variable: str) -> Diagnostic:
+    return expected(span, "one state", f"for several, write `{spell(variable)} in {{a, b}}`")
 
 
 def wrong_kind(span: Span, wanted: str, found: str) -> Diagnostic:

@@ -10,6 +10,8 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 
+ROUNDING = Fraction(1, 10**50)  # more than a few inexact operations can add up to
+
 _DIGITS = 60
 _LARGEST_EXPONENT = 99_999
 _MOST_BITS = 2**13  # a longer fraction is rounded to `_KEPT_BITS`

@@ -1,9 +1,11 @@
 """The values of `param` statements, which may use one another in any order."""
 
+import math
+import numbers
 from collections.abc import Mapping
 from fractions import Fraction
 
-from bnlang.errors import DataError, Report, Source
+from bnlang.errors import DataError, Diagnostic, Report, Source
 from bnlang.network.graph import parents_first
 from bnlang.network.mistakes import cycles, unknown_name
 from bnlang.semantics.expressions import Evaluator
@@ -37,5 +39,9 @@ def evaluate_parameters(
 
 def _setting(name: str, value: Setting) -> Fraction:
     """A float means the decimal that it prints as, so that 0.1 set from Python is exact too."""
+    if not isinstance(value, str) and not (
+        isinstance(value, numbers.Real) and abs(value) < math.inf
+    ):
+        raise DataError(Diagnostic("type", f"the value set for `{name}` is not a finite number"))
     text = str(int(value) if isinstance(value, bool) else value)
     return Evaluator(Scope()).constant(parse_expression(Source(f"the value set for {name}", text)))

@@ -116,7 +116,14 @@ class _ProbabilityReader:
         if name := self._free_variable(node):
             _add_once(side.free, name.text, name.span)
         else:
-            side.findings += map(self._event, tree.joined_by("and", node))
+            gates = len(self._gates.variables)
+            try:  # apart, the parts of a conjunction are mostly plain observations
+                side.findings += list(map(self._event, tree.joined_by("and", node)))
+            except ModelError as error:  # but one may guard another: `A != 0 and 1 / A > 2`
+                if error.diagnostics[0].code != "arithmetic":
+                    raise
+                del self._gates.variables[gates:]
+                side.findings.append(self._event(node))
 
     def _free_variable(self, node: tree.Expression) -> tree.Name | None:
         match tree.ungrouped(node):

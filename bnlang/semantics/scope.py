@@ -49,4 +49,7 @@ class Scope:
                 return Abandoned()
             self.missing.add(name.text)
             known = known if len(self.missing) <= _MOST_SUGGESTIONS else []
+        for variable, domain in self.domains.items() if known is self.domains else ():
+            if domain and name.text in domain.positions:
+                return ModelError(mistakes.state_for_variable(name.span, variable))
         return ModelError(unknown_name(name.span, name.text, known, what))

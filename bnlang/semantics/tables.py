@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bnlang.errors import Abandoned, Diagnostic, Report
+from bnlang.errors import Abandoned, Diagnostic, ModelError, Report
 from bnlang.network import BOOLEAN, Floats, rows
 from bnlang.network.mistakes import row_sum, row_text
 from bnlang.network.names import spell, spell_state
@@ -24,6 +24,9 @@ def expand_table(
 ) -> Floats:
     """Reports each row's own mistakes, and raises Abandoned if there were any."""
     failures = report.failures
+    for row in () if parents else table.rows:
+        if isinstance(row.labels, tree.Entries):
+            raise ModelError(mistakes.labels_without_parents(row.labels.span, subject.name))
     unlabelled = [row for row in table.rows if parents and not row.labels]
     if unlabelled:
         report.add(_unlabelled(table, unlabelled, subject, parents))
@@ -69,9 +72,9 @@ def _wrong_sums(
     for index in wrong[:1] if transposed else wrong:
         row, total = written[index], math.fsum(numbers[index])
         items = row.values.items if isinstance(row.values, tree.Entries) else ()
-        advice = mistakes.row_sum_advice(items, len(subject.domain))
+        advice = mistakes.row_sum_advice(items, len(subject.domain), transposed)
         label = row_text(subject.name, _case_as_written(row, parents))
-        found.append(row_sum(row.values.span, total, label, advice, transposed))
+        found.append(row_sum(row.values.span, total, label, advice))
     return found
 
 
@@ -92,7 +95,8 @@ def _unlabelled(
     widths = {1} if subject.domain.is_boolean else set()
     widths |= set() if subject.domain is BOOLEAN else {len(subject.domain)}
     labelled = []
-    if len(bare) == len(table.rows) and not spare and width in widths:
+    named = any("=" in entry for entry in entries)
+    if len(bare) == len(table.rows) and not spare and not named and width in widths:
         # Textbooks put a plain Boolean's `true` first.
         orders = [domain.states[:: -1 if domain is BOOLEAN else 1] for _, domain in parents]
         for index, case in enumerate(itertools.product(*orders)):

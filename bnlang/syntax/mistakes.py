@@ -30,6 +30,14 @@ _LOOKALIKES = {
     **dict.fromkeys("\u2212\u2013\u2014", "-"),
     **{"\u2264": "<=", "\u2265": ">=", "\u2260": "!=", "\u2248": "~=", "\u2192": "->"},
     **{"\u00d7": "*", "\u2026": "..", "\u00ac": "not", "!": "not", "&": "and", "//": "#"},
+    **{"\u2227": "and", "\u2228": "or", "\u2208": "in", "~": "not"},
+}
+_IN_A_HEADING = {
+    "->": "a variable lists its parents after a bar: `Child | Parent < ... >`",
+    "{": "a colon goes before the states: `Name: {a, b} < ... >`",
+    ":": "the states go before the parents: `Name: {a, b} | Parent < ... >`",
+    "(": "define a variable as `Name | Parent < ... >`; to test the model, start with `assert`",
+    "=": "a named number starts with `param`",
 }
 _WORD = re.compile(r"\w")
 
@@ -109,16 +117,24 @@ def _advice(found: Span, accepted: set[str], before: list[Span]) -> str:
     touching = bool(before) and before[-1].end == found.start
     if text in _LOOKALIKES:
         return f"write `{_LOOKALIKES[text]}` instead"
+    if text == "*" and "NUMBER" in accepted:
+        return "a power is `^`" if previous == "*" else "in a label, `_` matches any state"
+    if text == "not" and "BLANK" in accepted:
+        return "a label is a state of the parent, such as `true` or `false`"
+    if text[0] in "<>=" and "AND" in accepted:
+        return "comparisons do not chain; join two with `and`"
     if text in RESERVED and "NAME" in accepted:
         return f'`{text}` is a reserved word; as a name it needs quotes: `"{text}"`'
     if touching and previous[-1].isdigit() and _WORD.match(text):
         return f'a name that starts with a digit needs quotes: `"{previous}{text}"`'
     if text == ":" and "SEMICOLON" in accepted:
-        return "rows end at a line end or `;`, not at a comma"
-    if text == "->" and "VBAR" in accepted:
-        return "a variable lists its parents after a bar: `Child | Parent < ... >`"
+        return "rows end at a line end or `;`; inside a row, name a state with `state = p`"
+    if text in _IN_A_HEADING and "LESS" in accepted and "IN" not in accepted:
+        return _IN_A_HEADING[text]
     same_line = bool(before) and before[-1].to(found).text.isprintable()
     if "COMMA" in accepted and same_line and _WORD.match(text) and _WORD.match(previous):
+        if "COLON" in accepted and text[0].isdigit() and not previous[0].isdigit():
+            return "put a colon between a row's labels and its numbers"
         quoting = "" if text[0].isdigit() else ", or put a name with a space in double quotes"
         return f"put a comma between the two{quoting}"
     if "LESS" in accepted and "IN" not in accepted:

@@ -66,8 +66,14 @@ class Failure:
 
     def resume(self) -> int:
         starts = self.source.line_starts
+        end_of_line = starts[self._line - 1] + len(self.source.line(self._line))
+        in_table = _unclosed(self._tokens(self._start, end_of_line))
         for line in range(max(self._line, self._first_line + 1), len(starts) + 1):
-            fresh = line > self._line and _UNINDENTED_AND_NO_ROW.match(self.source.line(line))
+            fresh = (
+                line > self._line
+                and not in_table
+                and _UNINDENTED_AND_NO_ROW.match(self.source.line(line))
+            )
             closed = line > self._line and _ENDS_A_TABLE.match(self.source.line(line - 1))
             if fresh or closed or self._starts_statement(line):
                 return starts[line - 1]

@@ -44,7 +44,7 @@ DIALECTS = {
     + 'probability ("C" "A" "B") { table .1 .2 .3 .6 .7 .9 .9 .8 .7 .4 .3 .1 ; }\n',
     "overrides.bif": BIF_HEAD
     + """PROBABILITY (C | A, B) {
-      (a0, *) .1 .9; default .9 .1; (a0, Asy/Patch) .2 .8; ("a0" "_35_45\\u005d") .3 .7;
+      (a0, Asy/Patch) .2 .8; (a0, *) .1 .9; default .9 .1; ("a0" "_35_45\\u005d") .3 .7;
       (a1, <5) .6 .4; (a1, Asy/Patch) .7 .3;
     }\n""",
     "version3.xmlbif": XML_HEAD + BY_ROW,
@@ -111,6 +111,8 @@ def test_a_file_cut_short_anywhere_is_refused(name, tmp_path):
     ("block", "code"),
     [
         ("probability (C | A) { (a0) .5 .5; (a1) .5 .5; (a0) .4 .6; }", "repeated"),
+        ("probability (C | A, B) { (a0, *) .5 .5; (*, <5) .4 .6; default .5 .5; }", "repeated"),
+        ("probability (C) { table 1e-400, 1; }", "range"),
         ("probability (C | A) { (a0) .5 .5; (a1) 0 0; }", "row-sum"),
         ("probability (C | A) { (a0) .5 .5; (a1) nan .5; }", "range"),
         ("probability (C | A) { (a0) .5 .5; (a1) 1; }", "row-length"),

@@ -147,3 +147,19 @@ def test_saved_orders_are_only_hints(burglary, tmp_path):
     orders = [["Alarm", "Alarm", *burglary.variables], ["Nobody"], []]
     model = bnlang.load(tampered(burglary, tmp_path / "p.bnp", {"orders": orders}))
     assert model.marginals()["JohnCalls"]["true"] == pytest.approx(0.0521389757)
+
+
+def test_a_saved_order_does_not_spoil_another_question(tmp_path):
+    chain = [f"X{i} | X{i - 1} < T: 0.9; F: 0.2 >" for i in range(1, 64)]
+    rungs = [f"Y{i} | X{i}, X{63 - i} < T, T: 0.9; else: 0.3 >" for i in range(32)]
+    model = bnlang.loads("\n".join(["X0 < 0.5 >", *chain, *rungs]))
+    model.compile(["X63"], []).save(tmp_path / "p.bnp")
+    question = f"P(X63 | {', '.join(f'Y{i}' for i in range(32))})"
+    assert bnlang.load(tmp_path / "p.bnp").query(question) == pytest.approx(model.query(question))
+
+
+def test_a_number_just_above_one_becomes_one(tmp_path):
+    text = "variable c { type discrete [2] {x, y}; }"
+    text += "probability (c) { table 1.0000000000000002, 1e-30; }"
+    (tmp_path / "m.bif").write_text(text)
+    assert "".join(bnlang.load(tmp_path / "m.bif").export("bn")) == "c: {x, y} < 1, 1e-30 >\n"

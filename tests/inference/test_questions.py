@@ -180,3 +180,15 @@ def test_a_joint_answer_past_the_limit_is_refused():
 def test_assertions_compare_as_documented(claim, holds):
     (verdict,) = bnlang.loads(f"A < 0.28417 >; B < 0.37 >; Rare < 1e-12 >; assert {claim}").test()
     assert verdict.passed is holds
+
+
+def test_rounding_is_never_shown_as_an_answer():
+    model = bnlang.loads("A < 0.1 >; B < 0.3 >; C: 0..2 < uniform >; Rare < 1e-20 >")
+    assert model.query("P(A, B) - P(A) * P(B)") == 0
+    assert model.query("P(Rare) == 1 - exp(-1e-20)") is True
+    assert model.query("P(sqrt(C)^2 = 2)") == pytest.approx(1 / 3)
+
+
+def test_one_part_of_a_conjunction_may_guard_another():
+    model = bnlang.loads("A: 0..2 < uniform >")
+    assert model.query("P(A != 0 and 1 / A > 0.6)") == pytest.approx(1 / 3)

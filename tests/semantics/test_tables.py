@@ -67,8 +67,10 @@ def test_parameters_can_be_overridden():
     assert table(text, params={"q": "1/4"}) == [0.25, 0.1, 0.65]
     with pytest.raises(bnlang.DataError, match="no parameter named `r`"):
         loads(text, params={"r": 0.1})
-    for bad in (math.nan, "x", None):
-        assert codes_of(text, params={"p": bad}) == ["unknown-name"]
+    assert codes_of(text, params={"p": "x"}) == ["unknown-name"]
+    for bad in (math.nan, math.inf, None):
+        with pytest.raises(bnlang.DataError, match="not a finite number"):
+            loads(text, params={"p": bad})
 
 
 def test_a_long_chain_of_parameters():

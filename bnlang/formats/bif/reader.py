@@ -102,7 +102,7 @@ class _Table:
         self._owners = np.full(family.shape[:-1], _UNSET, np.int32)
 
     def place(self, row: int) -> Span:
-        statement = self._statements[self._owners.flat[row]]
+        statement = self._statements[self._owners.ravel()[row]]
         return self._scanner.span(statement, statement.lastgroup or 0)
 
     def fill(self, block: Block) -> Floats:
@@ -145,20 +145,20 @@ class _Table:
             raise ModelError(mistakes.unsupported(span, "a table with `property function`", advice))
 
     def _label(self, indices: list[int]) -> list[int]:
-        """Give each labelled row its cases, and return all those. A `*` matches any state."""
-        starred = []
+        """Give each labelled row its cases, and return them all. A `*` row gets what is left."""
+        starred = np.full_like(self._owners, _UNSET)
         for index in indices:
             case = self._case(self._statements[index])
-            if slice(None) in case:
-                starred.append((index, case))
-            elif self._owners[case] == _UNSET:
-                self._owners[case] = index
-            else:
-                rows = index, self._owners[case]
-                again, first = (self._scanner.span(self._statements[i], 0) for i in rows)
+            is_starred = slice(None) in case
+            owners = starred if is_starred else self._owners
+            earlier = owners[case].max() if is_starred else owners[case]
+            if earlier != _UNSET:
+                again, first = (
+                    self._scanner.span(self._statements[i], 0) for i in (index, earlier)
+                )
                 raise ModelError(common.repeated(again, "a row for this case", first))
-        for index, case in starred:  # as in aGrUM, the later row wins
-            self._owners[case] = np.maximum(self._owners[case], index)
+            owners[case] = index
+        np.copyto(self._owners, starred, where=self._owners == _UNSET)
         found: list[int] = np.flatnonzero(self._owners != _UNSET).tolist()
         return found
 

@@ -9,7 +9,8 @@ from bnlang.formats import mistakes
 from bnlang.formats.draft import Word
 
 _STRING = r'"(?:[^"\\\r\n]|\\.)*+"'
-_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*(?s:.*?)\*/)|(/\*)")
+# The `?` lets a string that is never closed end with its line.
+_COMMENT = re.compile(rf"{_STRING}?|(//[^\r\n]*|/\*(?s:.*?)\*/)|(/\*)")
 _WORD = re.compile(rf'{_STRING}|[^\s,|"]+')
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(.))")
 _GAP = re.compile(r"[\s;]*+")
@@ -31,7 +32,7 @@ _STATEMENT = re.compile(
       | table\b(?P<table>[^;{{}}()]*+)(?:;|(?=\}}))
       | default\b(?P<default>[^;{{}}()]*+)(?:;|(?=\}}))
       | type\s+discrete\s*\[\s*(?P<count>[0-9]+)\s*\]\s*\{{(?P<states>{_run_without("{};")})\}}
-      | property\b(?P<property>(?:"(?:[^"\\]|\\.)*+"|\{{[^}}\r\n]*\}}|[^;\r\n}}])*+)
+      | property\b(?P<property>(?:"(?:[^"\\]|\\.)*+"|\{{[^{{}}\r\n]*+\}}|[^;\r\n}}])*+)
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
