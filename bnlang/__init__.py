@@ -1,6 +1,6 @@
 """A language for Bayesian networks, and a compiler for fast exact inference."""
 
-from bnlang.api import Model, Plan, Results, load, loads
+from bnlang.api import Answer, Model, Plan, load, loads
 from bnlang.errors import (
     BnError,
     BnWarning,
@@ -10,11 +10,13 @@ from bnlang.errors import (
     ModelError,
     TooLarge,
 )
+from bnlang.inference.rows import Results
 from bnlang.network import Variable
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Answer",
     "BnError",
     "BnWarning",
     "DataError",

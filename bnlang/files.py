@@ -38,6 +38,11 @@ def unknown_kind(path: PathLike) -> Diagnostic:
     )
 
 
+def not_source() -> Diagnostic:
+    advice = "convert another format first: `bnc compile FILE -o NAME.bn`"
+    return Diagnostic("unsupported", "only a .bn file can be included", help=advice)
+
+
 def not_a_plan_name(path: PathLike) -> Diagnostic:
     message = "a plan cannot be saved under another format's suffix"
     return Diagnostic("file", message, Source(os.fspath(path)).whole, help="end its name in .bnp")

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import bnlang
+from bnlang.inference.runner import Runner
+from bnlang.inference.world import World
 from bnlang.network import Domain, Network, Variable
 from bnlang.network.limits import PLAN_MEMORY
 from bnlang.semantics import Checked, Scope
@@ -36,7 +38,7 @@ def random_network(chance, variables=7, most_states=4, most_parents=3, zeros=0.3
 
 
 def model_of(network):
-    return bnlang.Model(Checked(network, Scope.of(network)), PLAN_MEMORY, None)
+    return bnlang.Model(Checked(network, Scope.of(network)), World(Runner(network, PLAN_MEMORY)))
 
 
 def worlds(network, intervened=()):

@@ -24,7 +24,7 @@ def records(finished):
 def test_the_examples_pass_their_own_assertions(bnc, path):
     finished = bnc("test", path, "--json")
     assert (finished.status, finished.err) == (0, "")
-    assert len(records(finished)) == path.read_text("utf-8").count("\nassert ") > 0
+    assert len(records(finished)) >= path.read_text("utf-8").count("\nassert ") > 0
 
 
 def test_query_as_json(bnc):

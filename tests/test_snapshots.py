@@ -9,7 +9,7 @@ import bnlang
 from tests.support import ROOT
 
 FOLDER = ROOT / "tests" / "snapshots"
-MODELS = sorted(path for path in FOLDER.iterdir() if path.suffix != ".stderr")
+MODELS = sorted(path for path in FOLDER.iterdir() if path.suffix not in (".stderr", ".csv"))
 
 
 def codes_in_source():

@@ -12,7 +12,7 @@ import typer
 from bnlang.api import Answer
 from bnlang.cli.output import has_colour
 from bnlang.errors.render import display_width, printable
-from bnlang.errors.wording import significant
+from bnlang.errors.wording import counted, significant
 from bnlang.network import Probability
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -25,11 +25,13 @@ def json_line(text: str, answer: Answer) -> str:
     number = isinstance(value, Fraction) and (
         repr(float(value)) if not value or 1e-300 < abs(value) < 1e300 else significant(value, 15)
     )
-    return f'{{"question": {json.dumps(text)}, "value": {number or json.dumps(value)}}}'
+    extras = {"notes": answer.notes, "population": answer.population}
+    rest = "".join(f', "{key}": {json.dumps(each)}' for key, each in extras.items() if each)
+    return f'{{"question": {json.dumps(text)}, "value": {number or json.dumps(value)}{rest}}}'
 
 
 def text_lines(text: str, answer: Answer) -> Iterator[str]:
-    value, question = answer
+    value, question, notes, population = answer
     title = printable(" ".join(text.strip().splitlines()))
     if isinstance(value, bool):
         yield f"{title} = {str(value).lower()}"
@@ -41,6 +43,10 @@ def text_lines(text: str, answer: Answer) -> Iterator[str]:
         own = ["variable", "state"] if question.each_alone else list(question.free)
         header = [*(f"given {name}" for name in question.cases), *own]
         yield from _table(header, list(_leaves(value)))
+    yield from (printable(f"  where {note}") for note in notes)
+    yield from (
+        f"  given all {counted(rows, 'row')} of {plate}" for plate, rows in population.items()
+    )
 
 
 def _leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], float]]:

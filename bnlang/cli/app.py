@@ -15,14 +15,17 @@ from bnlang import files
 from bnlang.cli import answers, options, output
 from bnlang.cli import info as information
 from bnlang.cli.options import (
+    Data,
     Json,
     MaxMemory,
     ModelFile,
     ModelFiles,
     Observed,
+    OnUnknown,
     Settings,
     Targets,
     Threads,
+    Unknown,
 )
 from bnlang.errors import BnError, BnWarning, Diagnostic
 from bnlang.errors.wording import counted
@@ -125,8 +128,8 @@ def compile_(
         sys.stdout.buffer.writelines(map(str.encode, loaded.export(kind)))
         return
     out = out or str(Path(model.removesuffix(".gz")).with_suffix(".bnp"))
-    if os.path.exists(out) and os.path.samefile(model, out):  # noqa: PTH110, PTH121
-        raise typer.BadParameter(f"{out} is the input, which is never overwritten", param_hint="-o")
+    if os.path.exists(out) and any(map(Path(out).samefile, loaded.files)):  # noqa: PTH110
+        raise typer.BadParameter(f"{out} is an input, which is never overwritten", param_hint="-o")
     if kind == Kind.plan:
         loaded.compile(options.names(targets), options.names(observed)).save(out)
     else:
@@ -144,6 +147,8 @@ def query(
         list[str] | None, typer.Argument(metavar="[QUESTION]...", help="The default is P(*).")
     ] = None,
     settings: Settings = None,
+    data: Data = None,
+    unknown: OnUnknown = Unknown.error,
     max_memory: MaxMemory = None,
     threads: Threads = None,
     json: Json = False,
@@ -157,7 +162,7 @@ def query(
       "P(JohnCalls | do(Alarm))"                  an intervention
       "independent(JohnCalls, MaryCalls | Alarm)" d-separation
     """
-    loaded = options.load(model, settings, max_memory, threads)
+    loaded = options.with_data(options.load(model, settings, max_memory, threads), data, unknown)
     failed = False
     for text in questions or ["P(*)"]:
         try:
@@ -175,6 +180,8 @@ def query(
 def test(
     models: ModelFiles,
     settings: Settings = None,
+    data: Data = None,
+    unknown: OnUnknown = Unknown.error,
     max_memory: MaxMemory = None,
     threads: Threads = None,
     json: Json = False,
@@ -183,7 +190,8 @@ def test(
     failed = False
     for path in models:
         try:
-            verdicts = options.load(path, settings, max_memory, threads).test()
+            loaded = options.load(path, settings, max_memory, threads)
+            verdicts = options.with_data(loaded, data, unknown).test()
         except BnError as error:
             output.show(error.diagnostics)
             failed = True

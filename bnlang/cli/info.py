@@ -14,8 +14,9 @@ def facts(
     model: bnlang.Model, targets: list[str] | None, observed: list[str] | None
 ) -> dict[str, Any]:
     variables = model.variables.values()
-    digits = math.fsum(math.log10(len(variable.states)) for variable in variables)
-    joint = math.prod(len(each.states) for each in variables) - 1 if digits < _MOST_DIGITS else None
+    sizes = [len(variable.states) for variable in variables if variable.states]
+    digits = math.fsum(map(math.log10, sizes))
+    joint = math.prod(sizes) - 1 if digits < _MOST_DIGITS else None
     found: dict[str, Any] = {
         "variables": len(variables),
         "edges": sum(len(variable.parents) for variable in variables),

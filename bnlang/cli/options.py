@@ -1,12 +1,16 @@
 """Arguments and options that several commands share."""
 
 import csv
+import enum
 import re
 from typing import Annotated
 
 import typer
 
 import bnlang
+from bnlang.cli import output
+from bnlang.errors.render import printable
+from bnlang.errors.wording import counted, quoted
 from bnlang.network import limits
 
 _SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]+)?)\s*(?:([kmgt])i?)?b?", re.IGNORECASE)
@@ -38,11 +42,43 @@ Observed = Annotated[
 ]
 
 
+class Unknown(enum.StrEnum):
+    error = "error"
+    missing = "missing"
+
+
+Data = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--data", metavar="PLATE=FILE", help="A plate's table, as CSV or Parquet. May be repeated."
+    ),
+]
+OnUnknown = Annotated[
+    Unknown, typer.Option("--unknown", help="What to make of a cell of --data that is no state.")
+]
+
+
+def with_data(model: bnlang.Model, data: list[str] | None, unknown: Unknown) -> bnlang.Model:
+    lenient = unknown is Unknown.missing
+    model = model.with_data(_pairs(data, "--data", "PLATE=FILE"), "missing" if lenient else "error")
+    for plate, population in model.populations.items():
+        parts = [f"used {quoted(population.used)}"]
+        if population.unused:
+            parts.append(f"passed over {quoted(population.unused)}")
+        if population.skipped_cells:
+            parts.append(f"took {counted(population.skipped_cells, 'unreadable cell')} as unknown")
+        output.remark(printable(f"{plate}: {counted(population.rows, 'row')}; {'; '.join(parts)}"))
+    return model
+
+
 def load(
     path: str, settings: list[str] | None, max_memory: str | None = None, threads: int | None = None
 ) -> bnlang.Model:
     return bnlang.load(
-        path, _params(settings or []), max_memory=_bytes(max_memory), threads=threads
+        path,
+        _pairs(settings, "--set", "NAME=VALUE"),
+        max_memory=_bytes(max_memory),
+        threads=threads,
     )
 
 
@@ -54,15 +90,15 @@ def names(texts: list[str] | None) -> list[str] | None:
     return [cell.strip() for cell in cells if cell.strip()]
 
 
-def _params(settings: list[str]) -> dict[str, str]:
-    params: dict[str, str] = {}
-    for setting in settings:
-        name, _, value = map(str.strip, setting.rpartition("="))
+def _pairs(texts: list[str] | None, option: str, form: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts or ():
+        name, _, value = map(str.strip, text.partition("="))
         if not (name and value):
-            raise typer.BadParameter(f"{setting!r} is not NAME=VALUE", param_hint="--set")
-        if params.setdefault(name, value) != value:
-            raise typer.BadParameter(f"{name} is given two values", param_hint="--set")
-    return params
+            raise typer.BadParameter(f"{text!r} is not {form}", param_hint=option)
+        if pairs.setdefault(name, value) != value:
+            raise typer.BadParameter(f"{name} is given twice", param_hint=option)
+    return pairs
 
 
 def _bytes(size: str | None) -> int:

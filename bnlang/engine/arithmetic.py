@@ -8,20 +8,21 @@ from typing import Protocol
 
 import numpy as np
 
-from bnlang.engine.contraction import Pairing, contract
 from bnlang.network import Floats
+from bnlang.network.contraction import Pairing, contract, spread
 from bnlang.planner.program import Labels
 
 Tensor = tuple[Floats, ...]
 
 ZERO_EXPONENT = -(2.0**48)  # below any real exponent, so that a zero never sets the scale of a sum
 _TERMS_AT_ONCE = 2**18
+_SMALL = 2**10
 
 
 class Arithmetic(Protocol):
     parts: int
 
-    def lift(self, values: Floats) -> Tensor: ...
+    def lift(self, values: Floats, exponents: Floats | None = None) -> Tensor: ...
 
     def contract(
         self, a: Tensor, left: Labels, b: Tensor, right: Labels, out: Labels
@@ -34,8 +35,8 @@ class Arithmetic(Protocol):
 class _Plain:
     parts = 1
 
-    def lift(self, values: Floats) -> Tensor:
-        return (values,)
+    def lift(self, values: Floats, exponents: Floats | None = None) -> Tensor:
+        return (values if exponents is None else values * np.exp2(exponents),)
 
     def contract(self, a: Tensor, left: Labels, b: Tensor, right: Labels, out: Labels) -> Tensor:
         return (contract(a[0], left, b[0], right, out),)
@@ -47,10 +48,12 @@ class _Plain:
 class _Wide:
     parts = 2
 
-    def lift(self, values: Floats) -> Tensor:
-        return _normalised(values, np.zeros(()))
+    def lift(self, values: Floats, exponents: Floats | None = None) -> Tensor:
+        return _normalised(values, np.zeros(()) if exponents is None else exponents)
 
     def contract(self, a: Tensor, left: Labels, b: Tensor, right: Labels, out: Labels) -> Tensor:
+        if a[0].size * b[0].size <= _SMALL:
+            return _contract_whole(a, left, b, right, out)
         pairing = Pairing.of(a[0], left, b[0], right, out)
         a = _sum(*(pairing.matrices(part, left, pairing.left) for part in a))
         b = _sum(*(pairing.matrices(part, right, pairing.right) for part in b))
@@ -69,6 +72,15 @@ class _Wide:
 
     def comparable(self, rows: Tensor) -> Floats:
         return _aligned(*rows)[0]
+
+
+def _contract_whole(a: Tensor, left: Labels, b: Tensor, right: Labels, out: Labels) -> Tensor:
+    """With every term in memory at once, which takes the fewest calls."""
+    labels = tuple(dict.fromkeys(out + left + right))
+    mantissa = spread(a[0], left, labels) * spread(b[0], right, labels)
+    exponent = spread(a[1], left, labels) + spread(b[1], right, labels)
+    shape = (*mantissa.shape[: len(out)], -1)
+    return _normalised(*_sum(mantissa.reshape(shape), exponent.reshape(shape)))
 
 
 def _normalised(mantissa: Floats, exponent: Floats) -> Tensor:

@@ -58,7 +58,7 @@ class Executable:
         if small_answers:
             doubtful |= (outcome.probabilities < _SMALL_ANSWER).any(axis=1)
         waiting = np.flatnonzero(doubtful)
-        inputs = self._program.columns + sum(self._program.likelihood_sizes)
+        inputs = self._program.columns + 2 * sum(self._program.likelihood_sizes)
         chunk = max(64, _BYTES_AT_ONCE // (8 * (1 + inputs + outcome.probabilities.shape[1])))
         for start in range(0, len(waiting), chunk):
             rows = waiting[start : start + chunk]

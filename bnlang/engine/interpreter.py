@@ -21,9 +21,9 @@ def interpret(program: Program, batch: Batch, arithmetic: Arithmetic) -> Outcome
                 labels = (_ROW, *step.labels) if _ROW in left or _ROW in right else step.labels
                 tensors[index] = arithmetic.contract(a, left, b, right, labels), labels
             else:
-                values = _load(program, step, batch, positions)
-                labels = (_ROW, *step.labels) if values.ndim > len(step.labels) else step.labels
-                tensors[index] = arithmetic.lift(values), labels
+                parts = _load(program, step, batch, positions)
+                labels = (_ROW, *step.labels) if parts[0].ndim > len(step.labels) else step.labels
+                tensors[index] = arithmetic.lift(*parts), labels
             for tensor in program.expiring[index]:
                 if tensor not in program.outputs:
                     del tensors[tensor]
@@ -32,14 +32,15 @@ def interpret(program: Program, batch: Batch, arithmetic: Arithmetic) -> Outcome
 
 def _load(
     program: Program, step: Lookup | Indicator | Likelihood, batch: Batch, positions: Codes
-) -> Floats:
+) -> Tensor:
     match step:
         case Lookup(table, columns, _):
-            return program.tables[table][(*(positions[column] for column in columns), ...)]
+            return (program.tables[table][(*(positions[column] for column in columns), ...)],)
         case Indicator(column, (label,)):
-            return indicator(batch.codes[:, column], program.sizes[label])
+            return (indicator(batch.codes[:, column], program.sizes[label]),)
     assert isinstance(step, Likelihood)
-    return batch.likelihoods[step.input].reshape(batch.rows, *program.shape(step.labels))
+    shape = batch.rows, *program.shape(step.labels)
+    return tuple([part.reshape(shape) for part in batch.likelihoods[step.input]])
 
 
 def indicator(codes: Codes, states: int) -> Floats:

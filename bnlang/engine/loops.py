@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bnlang.engine.contraction import spread
 from bnlang.engine.supports import Support
+from bnlang.network.contraction import spread
 from bnlang.planner.program import Labels
 
 Offsets = NDArray[np.int32]

@@ -5,12 +5,12 @@ import itertools
 import numpy as np
 
 from bnlang.engine import code
-from bnlang.engine.contraction import Array
 from bnlang.engine.folding import fold
 from bnlang.engine.loops import Layout, loops
 from bnlang.engine.supports import supports
 from bnlang.engine.verify import verify
 from bnlang.engine.workspace import Workspace
+from bnlang.network.contraction import Array
 from bnlang.planner.program import Contract, Indicator, Lookup, Program
 
 _TERMS_PER_INSTRUCTION = 8

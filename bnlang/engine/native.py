@@ -75,7 +75,10 @@ class Native:
             raise AssertionError("a code out of range reached the native back end")
         likelihoods = np.zeros((code.likelihood_cells, arithmetic.parts, padded))
         if batch.likelihoods:
-            parts = arithmetic.lift(np.concatenate(batch.likelihoods, axis=1).T)
+            joined = (
+                np.concatenate(each, axis=1).T for each in zip(*batch.likelihoods, strict=True)
+            )
+            parts = arithmetic.lift(*joined)
             likelihoods[..., : batch.rows] = np.stack(parts, axis=1)
         if arithmetic not in self._pools:
             self._pools.setdefault(arithmetic, np.stack(arithmetic.lift(code.pool), axis=1))

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bnlang.network import Floats
+from bnlang.network import Floats, Weights
 
 Codes = NDArray[np.integer[Any]]
 Rows = slice | NDArray[np.intp]
@@ -16,14 +15,14 @@ Rows = slice | NDArray[np.intp]
 
 class Batch(NamedTuple):
     codes: Codes  # rows x columns
-    likelihoods: Sequence[Floats]  # each rows x states, from 0 to 1
+    likelihoods: Sequence[Weights]  # each rows x cells
 
     @property
     def rows(self) -> int:
         return len(self.codes)
 
     def take(self, rows: Rows) -> "Batch":
-        return Batch(self.codes[rows], [each[rows] for each in self.likelihoods])
+        return Batch(self.codes[rows], [Weights(m[rows], e[rows]) for m, e in self.likelihoods])
 
 
 class Outcome(NamedTuple):
@@ -40,11 +39,6 @@ class Outcome(NamedTuple):
     def put(self, rows: Rows, part: "Outcome") -> None:
         for whole, values in zip(self, part, strict=True):
             whole[rows] = values
-
-    def evidence(self, row: int) -> Fraction:
-        if not self.mantissa[row]:
-            return Fraction(0)
-        return Fraction(self.mantissa[row]) * Fraction(2) ** int(self.exponent[row])
 
     def log_evidence(self) -> Floats:
         with np.errstate(divide="ignore"):

@@ -55,6 +55,8 @@ def printable(text: str) -> str:
 
 
 def display_width(text: str) -> int:
+    if text.isascii():
+        return len(text)
     wide = sum(unicodedata.east_asian_width(each) in "WF" for each in text)
     return len(text) + wide - sum(unicodedata.category(each) in ("Mn", "Cf") for each in text)
 

@@ -1,10 +1,13 @@
 """Gathering every mistake of one run."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 
 from bnlang.errors.diagnostic import Diagnostic
 from bnlang.errors.exceptions import ModelError
+
+# Adds to a diagnostic which turn of a loop, or which use of a shared table, it arose in.
+Context = Callable[[Diagnostic], Diagnostic]
 
 
 class Abandoned(Exception):
@@ -12,27 +15,39 @@ class Abandoned(Exception):
 
 
 class Report:
+    """Text that is checked many times gets each kind of mistake reported once."""
+
     def __init__(self) -> None:
-        self._diagnostics: list[Diagnostic] = []
+        self._found: dict[Hashable, Diagnostic] = {}
+        self._contexts: list[Context | None] = []
         self.failures = 0  # parts that went wrong, those abandoned in silence included
 
     def add(self, *diagnostics: Diagnostic) -> None:
-        self._diagnostics += diagnostics
-        self.failures += any(each.severity == "error" for each in diagnostics)
+        for diagnostic in diagnostics:
+            self.failures += diagnostic.severity == "error"
+            span = diagnostic.span
+            key = (diagnostic.code, span) if span and span.end else diagnostic
+            if key not in self._found:
+                for context in filter(None, reversed(self._contexts)):
+                    diagnostic = context(diagnostic)
+                self._found[key] = diagnostic
 
     @contextmanager
-    def recovering(self) -> Iterator[None]:
+    def recovering(self, context: Context | None = None) -> Iterator[None]:
         """Check one independent part: record its mistake, and go on after it."""
+        self._contexts.append(context)
         try:
             yield
         except ModelError as error:
             self.add(*error.diagnostics)
         except Abandoned:
             self.failures += 1
+        finally:
+            self._contexts.pop()
 
     def finish(self) -> tuple[Diagnostic, ...]:
         """The warnings in source order. If there are errors, raise them with the warnings."""
-        found = sorted(dict.fromkeys(self._diagnostics), key=_place)
+        found = sorted(self._found.values(), key=_place)
         if self.failures:
             raise ModelError(*found)
         return tuple(found)

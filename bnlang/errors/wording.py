@@ -52,5 +52,9 @@ def significant(value: Fraction | float, digits: int = 6) -> str:
         digits = 2 - math.floor(math.log10(1 - value))
     if isinstance(value, float) or not value or 1e-300 < abs(value) < 1e300:
         return f"{float(value):.{digits}g}"
-    with decimal.localcontext(prec=digits, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX):
-        return f"{(Decimal(value.numerator) / value.denominator).normalize():e}"
+    # Only the leading bits go to Decimal, which is slow to take in a long integer.
+    shift = value.numerator.bit_length() - value.denominator.bit_length()
+    with decimal.localcontext(prec=30, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX) as context:
+        number = Decimal(float(value / Fraction(2) ** shift)) * Decimal(2) ** shift
+        context.prec = digits
+        return f"{number.normalize():e}"

@@ -4,53 +4,100 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from fractions import Fraction
+from typing import Any
 
-from bnlang.errors import Report
+import numpy as np
+
+from bnlang.errors import ModelError, Report
 from bnlang.errors.render import display_width
-from bnlang.network import BOOLEAN, Domain, Network, Variable
-from bnlang.network.names import UNWRITABLE, spell, spell_state
+from bnlang.formats import mistakes
+from bnlang.formats.capacity import check_tables_fit
+from bnlang.network import BOOLEAN, Densities, Domain, Network, Variable
+from bnlang.network.contraction import spread
+from bnlang.network.domain import number_text
+from bnlang.network.names import UNWRITABLE, spell, spell_state, spell_unindexed
 
 
 def write(network: Network, report: Report) -> Iterator[str]:
-    for index, variable in enumerate(network.visible):
-        yield "\n" * bool(index)
+    check_tables_fit(network)
+    for variable in network.variables.values():
+        if variable.domain.is_real and len(variable.links) > 1:
+            what = f"the formula of the `real` `{spell(variable.name)}`"
+            raise ModelError(mistakes.cannot_hold("a model that is written out", what))
+    outside = [variable for variable in network.variables.values() if not variable.plate]
+    yield from _definitions(network, outside)
+    for plate, variables in network.plates.items():
+        yield f"\nplate {spell_unindexed(plate)} {{\n"
+        yield from (
+            line if line == "\n" else f"  {line}" for line in _definitions(network, variables)
+        )
+        yield "}\n"
+
+
+def _definitions(network: Network, variables: list[Variable]) -> Iterator[str]:
+    for index, variable in enumerate(variables):
+        if index:
+            yield "\n"
         for line in variable.doc.splitlines():
             yield f"## {UNWRITABLE.sub(' ', line)}".rstrip() + "\n"
         yield from _definition(variable, [network[parent].domain for parent in variable.parents])
 
 
 def _definition(variable: Variable, parents: list[Domain]) -> Iterator[str]:
-    head, domain = spell(variable.name) + _domain(variable.domain), variable.domain
+    head = spell(variable.name) + _domain(variable.domain)
+    # Textbooks put a plain Boolean's `true` first.
+    orders = [slice(None, None, -1 if parent == BOOLEAN else 1) for parent in parents]
+    rows = _rows(variable, parents, (*orders, ...))
     if not parents:
-        certain, entries = _entries(variable.table.tolist(), domain)
+        certain, entries = rows[0]
         yield f"{head} < {'-> ' * certain}{', '.join(entries)} >\n"
         return
     yield f"{head} | {', '.join(map(spell, variable.parents))} <\n"
-    # Textbooks put a plain Boolean's `true` first.
-    orders = [slice(None, None, -1 if parent == BOOLEAN else 1) for parent in parents]
-    states = [
-        list(map(spell_state, each.states[order]))
-        for each, order in zip(parents, orders, strict=True)
-    ]
-    labels = _aligned(list(itertools.product(*states)))
-    table = variable.table[tuple(orders)].reshape(-1, len(domain))
-    rows = [_entries(row.tolist(), domain) for row in table]
+    states = (each.states[order] for each, order in zip(parents, orders, strict=True))
+    labels = _aligned(list(itertools.product(*(list(map(spell_state, each)) for each in states))))
     numbers = iter(_aligned([entries for certain, entries in rows if not certain]))
     for label, (certain, entries) in zip(labels, rows, strict=True):
-        yield (
-            f"  {label} -> {entries[0]}\n" if certain else f"  {label} : {next(numbers).rstrip()}\n"
-        )
+        ending = f"-> {entries[0]}" if certain else f": {next(numbers).rstrip()}"
+        yield f"  {label} {ending}\n"
     yield ">\n"
+
+
+def _rows(variable: Variable, parents: list[Domain], order: Any) -> list[tuple[bool, list[str]]]:
+    last, domain = variable.links[-1], variable.domain
+    if not isinstance(last.definition, Densities):
+        table = variable.table[order].reshape(-1, len(domain))
+        return [_entries(row.tolist(), domain) for row in table]
+    choice, distributions = last.definition
+    choice = np.broadcast_to(
+        spread(choice, last.parents, variable.parents), list(map(len, parents))
+    )
+    return [(False, [str(distributions[index])]) for index in choice[order].ravel()]
 
 
 def _domain(domain: Domain) -> str:
     if domain == BOOLEAN:
         return ""
-    if domain.values and not domain.is_boolean and len(domain) > 2:
+    if domain.is_real:
+        return ": real"
+    if domain.edges:
+        return f": bins({', '.join(map(number_text, domain.edges))})"
+    states = list(map(spell_state, domain.states))
+    if domain.declared_values:
+        states = [
+            f"{state} = {_exactly(x)}"
+            for state, x in zip(states, domain.declared_values, strict=True)
+        ]
+    elif domain.values and len(domain) > 2:
         low = int(domain.values[0])
-        if domain.states == tuple(map(str, range(low, low + len(domain)))):
-            return f": {low}..{domain.states[-1]}"
-    return f": {{{', '.join(map(spell_state, domain.states))}}}"
+        if states == list(map(str, range(low, low + len(domain)))):
+            return f": {low}..{states[-1]}"
+    return f": {{{', '.join(states)}}}"
+
+
+def _exactly(value: Fraction) -> str:
+    text = number_text(value)
+    return text if Fraction(text) == value or value.denominator > 10**15 else str(value)
 
 
 def _entries(row: list[float], domain: Domain) -> tuple[bool, list[str]]:

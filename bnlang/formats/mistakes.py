@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from bnlang.errors import Diagnostic, Span
-from bnlang.errors.wording import counted, listed
-from bnlang.network import Floats
+from bnlang.errors.wording import counted, listed, quoted
+from bnlang.network import Floats, limits
 from bnlang.network import mistakes as common
 from bnlang.network.names import spell
 from bnlang.network.rows import ROUNDING, gaps
@@ -78,6 +78,28 @@ def renamed(changes: Sequence[tuple[str, str]], format_name: str) -> Diagnostic:
         "renamed",
         f"other readers of {format_name} need plain names, so the file has {examples}",
         help="comments keep the real names, and bnlang reads them back; XMLBIF needs no renaming",
+        severity="warning",
+    )
+
+
+def cannot_hold(format_name: str, what: str, advice: str = "a plan (.bnp) can") -> Diagnostic:
+    return Diagnostic("unsupported", f"{format_name} cannot hold {what}", help=advice)
+
+
+def too_wide(name: str, parents: int, cells: int) -> Diagnostic:
+    return Diagnostic(
+        "limit",
+        f"as one table, `{spell(name)}` has {parents:,} parents and {counted(cells, 'cell')}; "
+        f"the limits are {limits.PARENTS} and {limits.TABLE_CELLS:,}",
+        help="a plan (.bnp) keeps it as a chain of small tables",
+    )
+
+
+def names_only(format_name: str, names: Sequence[str]) -> Diagnostic:
+    return Diagnostic(
+        "left-out",
+        f"{format_name} keeps the names of the states of {quoted(map(spell, names))}, "
+        "but not their values or edges",
         severity="warning",
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from bnlang.errors import ModelError, Report
 from bnlang.formats import mistakes
+from bnlang.formats.capacity import check_only_tables
 from bnlang.formats.draft import Draft, Read, parse_numbers
 from bnlang.formats.markup import Element, escaped, parse_xml
 from bnlang.formats.text import portable_number
@@ -61,15 +62,16 @@ def _define(draft: Draft, element: Element) -> None:
 
 
 def write(network: Network, report: Report) -> Iterator[str]:
+    check_only_tables(network, "XMLBIF", report)
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
     yield '<BIF VERSION="0.3">\n<NETWORK>\n<NAME>bnlang</NAME>\n'
-    for variable in network.visible:
+    for variable in network.variables.values():
         yield '<VARIABLE TYPE="nature">\n' + _line("NAME", variable.name)
         yield from (_line("OUTCOME", state) for state in variable.states)
         doc = _TO_ENCODE.sub(lambda sign: f"%{ord(sign[0]):X}", variable.doc)
         yield from (f"  <PROPERTY>{_DOC}{escaped(line)}</PROPERTY>\n" for line in doc.splitlines())
         yield "</VARIABLE>\n"
-    for variable in network.visible:
+    for variable in network.variables.values():
         yield "<DEFINITION>\n" + _line("FOR", variable.name)
         yield from (_line("GIVEN", parent) for parent in variable.parents)
         yield "  <TABLE>\n"

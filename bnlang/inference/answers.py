@@ -9,34 +9,40 @@ from typing import Any
 import numpy as np
 
 from bnlang.engine import Outcome
-from bnlang.errors import BnWarning, Diagnostic
-from bnlang.errors.wording import listed
+from bnlang.errors import BnWarning
+from bnlang.inference import mistakes
 from bnlang.inference.conflicts import impossible
+from bnlang.inference.readings import as_finding
 from bnlang.inference.runner import Runner
+from bnlang.inference.world import World
 from bnlang.network import Floats, Independence, Probability, Question, Variable
 from bnlang.network.graph import is_independent
-from bnlang.network.mistakes import case_text
+
+_LOWEST_EXPONENT = -3_400_000  # so that any answer above 1e-1000000 keeps its digits
 
 Marginals = dict[str, dict[str, float]]
 Nested = dict[str, Any]  # from states to numbers, or to more of the same
 
 
-def answer(runner: Runner, question: Question) -> Fraction | bool | Nested:
+def answer(world: World, question: Question) -> Fraction | bool | Nested:
     """A single probability is a Fraction, which holds one far below the smallest double."""
     if isinstance(question, Independence):
-        return is_independent(runner.network, question)
+        return is_independent(world.network, question)
+    runner = world.runner
+    densities = (as_finding(world.network, reading) for reading in question.readings)
+    given = (*world.background(), *question.given, *densities)
     if question.intervened or question.gates:
         runner = runner.on(runner.network.cut_above(question.intervened).extended(question.gates))
     joint = question.free and not question.each_alone
     targets = (question.free,) if joint else tuple((name,) for name in question.free)
-    below = runner.given(question.given, () if question.events else targets, question.cases)
+    below = runner.given(given, () if question.events else targets, question.cases)
     if not below.mantissa.any():
-        raise impossible(runner, question.given)
+        raise impossible(runner, given)
     above = below
     if question.events:
-        above = runner.given(question.given + question.events, targets, question.cases)
+        above = runner.given(given + question.events, targets, question.cases)
     if question.is_single:
-        return min(above.evidence(0) / below.evidence(0), Fraction(1))
+        return _ratio(above, below)
     return _table(runner, question, above, below)
 
 
@@ -50,7 +56,7 @@ def _table(runner: Runner, question: Probability, above: Outcome, below: Outcome
     possible = below.mantissa > 0
     with np.errstate(invalid="ignore", under="ignore"):
         ratio = above.mantissa / below.mantissa
-        shift = np.where(ratio > 0, above.exponent - below.exponent, 0).astype(np.int64)
+        shift = np.where(ratio > 0, above.exponent - below.exponent, 0).clip(-2200).astype(np.int32)
         events = np.minimum(np.ldexp(ratio, shift), 1)[:, np.newaxis]
         rows = np.nan_to_num(above.probabilities) * events if free else events
     root: Nested = {}
@@ -68,7 +74,7 @@ def _table(runner: Runner, question: Probability, above: Outcome, below: Outcome
             marginals(free, row) if question.each_alone else _joint(free, iter(row.tolist()))
         )
     if left_out:
-        warnings.warn(BnWarning(_impossible_cases(question, left_out)), stacklevel=2)
+        warnings.warn(BnWarning(mistakes.impossible_cases(question, left_out)), stacklevel=2)
     nested: Nested = root[""]
     return nested
 
@@ -79,7 +85,9 @@ def _joint(variables: Sequence[Variable], numbers: Iterator[float]) -> Nested | 
     return {state: _joint(variables[1:], numbers) for state in variables[0].states}
 
 
-def _impossible_cases(question: Probability, cases: list[tuple[str, ...]]) -> Diagnostic:
-    texts = listed((f"({case_text(question.cases, case)})" for case in cases), most=4)
-    message = f"the answer leaves out what is impossible: {texts}"
-    return Diagnostic("impossible-case", message, question.span, severity="warning")
+def _ratio(above: Outcome, below: Outcome) -> Fraction:
+    shift = above.exponent[0] - below.exponent[0]
+    if not above.mantissa[0] or shift < _LOWEST_EXPONENT:
+        return Fraction(0)
+    ratio = Fraction(above.mantissa[0]) / Fraction(below.mantissa[0]) * Fraction(2) ** int(shift)
+    return min(ratio, Fraction(1))

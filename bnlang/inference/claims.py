@@ -7,8 +7,9 @@ from typing import NamedTuple
 from bnlang.errors import BnError, Diagnostic, Note, Span
 from bnlang.errors.wording import significant
 from bnlang.inference.answers import Nested, answer
-from bnlang.inference.runner import Runner
+from bnlang.inference.world import World
 from bnlang.semantics import Claim
+from bnlang.semantics.unrolling import Place
 
 
 class Verdict(NamedTuple):
@@ -20,29 +21,34 @@ class Verdict(NamedTuple):
         return self.failure is None
 
 
-def evaluate(runner: Runner, claim: Claim) -> Fraction | bool | Nested:
+def evaluate(world: World, claim: Claim) -> Fraction | bool | Nested:
     if question := claim.lone_question:
-        return answer(runner, question)
-    return claim.value(_answers(runner, claim))
+        return answer(world, question)
+    return claim.value(_answers(world, claim))
 
 
-def judge(runner: Runner, claim: Claim) -> Verdict:
+def judge(world: World, claim: Claim, place: Place) -> Verdict:
+    failure = _failure(world, claim)
+    return Verdict(claim.expression.span, failure and place.explain(failure))
+
+
+def _failure(world: World, claim: Claim) -> Diagnostic | None:
     span = claim.expression.span
     try:
-        answers = _answers(runner, claim)
+        answers = _answers(world, claim)
         if claim.value(answers):
-            return Verdict(span, None)
+            return None
     except BnError as error:
         cause = error.diagnostics[0]
-        return Verdict(span, cause if cause.span else replace(cause, span=span))
+        return cause if cause.span else replace(cause, span=span)
     notes = tuple(Note(place, f"is {_shown(value)}") for place, value in answers.items())
-    return Verdict(span, Diagnostic("assertion", "this assertion is false", span, notes=notes))
+    return Diagnostic("assertion", "this assertion is false", span, notes=notes)
 
 
-def _answers(runner: Runner, claim: Claim) -> dict[Span, Fraction | bool]:
+def _answers(world: World, claim: Claim) -> dict[Span, Fraction | bool]:
     answers = {}
     for span, question in claim.questions.items():
-        value = answer(runner, question)
+        value = answer(world, question)
         assert not isinstance(value, dict)
         answers[span] = value
     return answers

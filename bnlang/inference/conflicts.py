@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from bnlang.errors import Diagnostic, ImpossibleEvidence, Note, TooLarge
-from bnlang.errors.wording import quoted
+from bnlang.errors import ImpossibleEvidence, TooLarge
+from bnlang.inference import mistakes
 from bnlang.inference.runner import Runner
 from bnlang.network import Finding
 from bnlang.network.graph import ancestors
@@ -13,18 +13,7 @@ _MOST_VARIABLES_REPLANNED = 30_000
 
 def impossible(runner: Runner, findings: Sequence[Finding]) -> ImpossibleEvidence:
     culprits = _at_odds(runner.on(runner.network), list(findings))
-    texts = quoted(finding.text for finding in culprits)
-    *others, last = culprits
-    return ImpossibleEvidence(
-        Diagnostic(
-            "impossible",
-            f"the evidence is impossible: {texts} "
-            + ("cannot hold together" if others else "has probability zero"),
-            last.span,
-            notes=tuple(Note(each.span, "") for each in others[:4] if each.span),
-            help="check the evidence, or the zeros in the tables above it",
-        )
-    )
+    return ImpossibleEvidence(mistakes.impossible(culprits))
 
 
 def _at_odds(runner: Runner, findings: list[Finding]) -> list[Finding]:
@@ -36,7 +25,8 @@ def _at_odds(runner: Runner, findings: list[Finding]) -> list[Finding]:
         start = 0
         while start < len(findings) and budget > 0:
             rest = findings[:start] + findings[start + length :]
-            budget -= len(ancestors(runner.network, [finding.variable for finding in rest]))
+            names = [name for finding in rest for name in finding.variables]
+            budget -= len(ancestors(runner.network.linked, names))
             if _is_impossible(runner, rest):
                 findings = rest
             else:

@@ -1,76 +1,140 @@
 """Names and states as Python callers give them."""
 
+import contextlib
 import math
 import numbers
-import reprlib
+import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from bnlang.errors import DataError, Diagnostic
-from bnlang.network import Finding, Network, Variable
-from bnlang.network.mistakes import repeated, unknown_name, unknown_state
+from bnlang.errors import DataError
+from bnlang.inference import mistakes
+from bnlang.inference.readings import as_finding
+from bnlang.network import Finding, Network, Reading, Variable, Weights
+from bnlang.network.domain import number_text
+from bnlang.network.mistakes import (
+    in_a_plate,
+    no_table_for_real,
+    repeated,
+    unknown_name,
+    unknown_state,
+)
 from bnlang.network.names import spell, spell_finding
 
 Evidence = Mapping[str, object]
 
+_RANGE = re.compile(r"(.*\[)(-?[0-9]{1,18})\.\.(-?[0-9]{1,18})(\].*)")
 
-def wrong_argument(name: str, wanted: str, given: object) -> Diagnostic:
-    return Diagnostic("type", f"`{name}` must be {wanted}, not {reprlib.repr(given)}")
+
+class Observations(NamedTuple):
+    states: dict[str, int]  # positions
+    densities: dict[str, Finding]  # of the reals
+
+    def findings(self, network: Network) -> list[Finding]:
+        findings = []
+        for name, position in self.states.items():
+            states = network[name].states
+            weights = Weights.of((np.arange(len(states)) == position).astype(np.float64))
+            findings.append(Finding((name,), weights, spell_finding(name, states[position])))
+        return [*findings, *self.densities.values()]
 
 
 def positive_count(name: str, given: object) -> int:
     if not (isinstance(given, numbers.Real) and 1 <= float(given) < math.inf and given % 1 == 0):
-        raise DataError(wrong_argument(name, "a whole number above zero", given))
+        raise DataError(mistakes.wrong_argument(name, "a whole number above zero", given))
     return int(float(given))
+
+
+def thread_count(given: object) -> int | None:
+    return None if given is None else positive_count("threads", given)
+
+
+def plan_lists(
+    network: Network, targets: Iterable[str] | None, observed: Iterable[str] | None
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Either list defaults to all that the other leaves out, and that can be in it."""
+    asked, seen = (distinct_names(network, () if x is None else x) for x in (targets, observed))
+    for name in asked:
+        if network[name].domain.is_real:
+            raise DataError(no_table_for_real(name))
+    named = {*asked, *seen}
+    rest = [each for each in network.variables.values() if not (each.plate or each.name in named)]
+    return (
+        tuple([each.name for each in rest if each.states]) if targets is None else asked,
+        tuple([each.name for each in rest]) if observed is None else seen,
+    )
 
 
 def variable_named(network: Network, name: object) -> Variable:
     variable = network.variables.get(unicodedata.normalize("NFC", str(name)))
-    if variable is None or variable.hidden:
-        raise DataError(unknown_name(None, str(name), [each.name for each in network.visible]))
+    if variable is None:
+        raise DataError(unknown_name(None, str(name), network.variables))
+    if variable.plate:
+        raise DataError(in_a_plate(None, variable.name, variable.plate))
     return variable
 
 
 def distinct_names(network: Network, names: Iterable[str]) -> tuple[str, ...]:
+    """`X[1..3]` and `X[*]` each stand for several."""
     found: dict[str, None] = {}
-    for each in [names] if isinstance(names, str) else names:
-        name = variable_named(network, each).name
-        if name in found:
-            raise DataError(repeated(None, f"`{spell(name)}`"))
-        found[name] = None
+    for text in [names] if isinstance(names, str) else names:
+        for each in _spread_out(network, str(text)):
+            name = variable_named(network, each).name
+            if name in found:
+                raise DataError(repeated(None, f"`{spell(name)}`"))
+            found[name] = None
     return tuple(found)
 
 
-def observed_states(network: Network, evidence: Evidence | None) -> dict[str, int]:
-    """The position of each state that is given. None stands for unknown."""
-    states = {}
+def observe(network: Network, evidence: Evidence | None) -> Observations:
+    """None stands for unknown."""
     if evidence is not None and not hasattr(evidence, "items"):
-        raise DataError(wrong_argument("evidence", "a mapping from names to states", evidence))
+        wanted = "a mapping from names to states"
+        raise DataError(mistakes.wrong_argument("evidence", wanted, evidence))
+    found = Observations({}, {})
     for name, value in () if evidence is None else evidence.items():
         variable = variable_named(network, name)
-        if value is not None:
-            states[variable.name] = _position(variable, value)
-    return states
+        if value is None:
+            continue
+        if not variable.domain.is_real:
+            found.states[variable.name] = _position(variable, value)
+        elif math.isfinite(number := _number(value)):
+            text = f"{spell(variable.name)} = {number_text(number)}"
+            found.densities[variable.name] = as_finding(
+                network, Reading(variable.name, number, text)
+            )
+        else:
+            raise DataError(mistakes.wrong_argument(variable.name, "a finite number", value))
+    return found
 
 
-def as_findings(network: Network, states: Mapping[str, int]) -> list[Finding]:
-    findings = []
-    for name, position in states.items():
-        names = network[name].states
-        weights = (np.arange(len(names)) == position).astype(np.float64)
-        findings.append(Finding(name, weights, spell_finding(name, names[position])))
-    return findings
+def _spread_out(network: Network, text: str) -> Iterator[str]:
+    if text in network.variables:
+        yield text
+    elif span := _RANGE.fullmatch(text):
+        for index in range(int(span[2]), int(span[3]) + 1):
+            yield from _spread_out(network, f"{span[1]}{index}{span[4]}")
+    else:
+        pattern = re.compile(re.escape(text).replace(r"\[\*\]", r"\[-?[0-9]+\]"))
+        yield from list(filter(pattern.fullmatch, network.variables)) or [text]
 
 
 def _position(variable: Variable, value: object) -> int:
-    """A number is a state's name or its value, and never its position."""
+    """A number is a state's name, its value or a point in its bin, and never its position."""
     domain, text = variable.domain, unicodedata.normalize("NFC", str(value))
     position = domain.find(text)
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if position is None and is_number and domain.values and value in domain.values:
-        position = domain.values.index(value)
+    if position is None:
+        position = domain.locate(_number(value))
     if position is None:
         raise DataError(unknown_state(None, text, variable.name, domain))
     return position
+
+
+def _number(value: object) -> float:
+    with contextlib.suppress(OverflowError):
+        if isinstance(value, numbers.Real) and not isinstance(value, bool):
+            return float(value)
+    return math.nan

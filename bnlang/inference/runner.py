@@ -1,13 +1,15 @@
 """Runs requests on one network, and keeps their Programs."""
 
 import functools
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bnlang.engine import Backend, Batch, Codes, Executable, Outcome
-from bnlang.network import Finding, Network, Request
+from bnlang.network import Finding, Network, Request, Weights
 from bnlang.network.request import Orders
 from bnlang.planner import plan
 from bnlang.planner.plan import Planned
@@ -24,16 +26,14 @@ class Prepared(NamedTuple):
     executable: Executable
 
 
+@dataclass(eq=False)
 class Runner:
-    def __init__(
-        self, network: Network, max_memory: int, threads: int | None = None, hints: Orders = ()
-    ) -> None:
-        self.network, self.max_memory, self.threads, self.hints = (
-            network,
-            max_memory,
-            threads,
-            hints,
-        )
+    network: Network
+    max_memory: int
+    threads: int | None = None
+    hints: Orders = ()
+
+    def __post_init__(self) -> None:
         self.prepare = functools.lru_cache(_PROGRAMS_KEPT)(self._prepare)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -43,9 +43,14 @@ class Runner:
         return Runner(network, self.max_memory, self.threads)
 
     def run(self, request: Request, batch: Batch, threads: int | None = None) -> Outcome:
+        """For a caller who will be back with more rows, so that native code pays."""
         many = batch.rows >= FEWEST_ROWS_IN_A_BATCH
         executable = self.prepare(request, many).executable
         return executable.run(batch, Backend.NATIVE if many else None, threads or self.threads)
+
+    def run_once(self, request: Request, batch: Batch, small_answers: bool = False) -> Outcome:
+        executable = self.prepare(request, False).executable
+        return executable.run(batch, None, self.threads, small_answers)
 
     def given(
         self,
@@ -57,22 +62,35 @@ class Runner:
         states: dict[str, int] = {}
         soft = []
         for finding in findings:
-            if finding.state is None or finding.variable in states or finding.variable in cases:
+            state = finding.state
+            if state is None or finding.variables[0] in states or finding.variables[0] in cases:
                 soft.append(finding)
             else:
-                states[finding.variable] = finding.state
+                states[finding.variables[0]] = state
         fixed = sorted(states)  # so that the order in which they were written does not replan
         shape = [len(self.network[name].domain) for name in cases]
-        rows = int(np.prod(shape))
+        rows = math.prod(shape)
         codes: Codes = np.empty((rows, len(cases) + len(fixed)), np.int32)
         codes[:, : len(cases)] = np.indices(shape).reshape(len(cases), rows).T
         codes[:, len(cases) :] = [states[name] for name in fixed]
-        likelihoods = [np.broadcast_to(each.weights, (rows, len(each.weights))) for each in soft]
-        request = Request(targets, (*cases, *fixed), soft=tuple(each.variable for each in soft))
-        executable = self.prepare(request, False).executable
-        return executable.run(Batch(codes, likelihoods), threads=self.threads, small_answers=True)
+        request = Request(targets, (*cases, *fixed))
+        return self.run_once(*in_every_row(soft, request, codes), small_answers=True)
 
     def _prepare(self, request: Request, for_batches: bool) -> Prepared:
         effort = _EFFORT_FOR_BATCHES if for_batches else _EFFORT_FOR_ONE
-        planned = plan(self.network, request, self.max_memory, effort, self.hints)
+        planned = plan(self.network.linked, request, self.max_memory, effort, self.hints)
         return Prepared(planned, Executable(planned.program, planned.cost, self.max_memory))
+
+
+def in_every_row(
+    findings: Sequence[Finding], request: Request, codes: Codes
+) -> tuple[Request, Batch]:
+    """The work for some rows of codes, with the same soft findings in each."""
+    if not findings:
+        return request, Batch(codes, ())
+    likelihoods = [
+        Weights(*(np.broadcast_to(part, (len(codes), len(part))) for part in each.weights))
+        for each in findings
+    ]
+    soft = tuple(each.variables for each in findings)
+    return replace(request, soft=soft), Batch(codes, likelihoods)

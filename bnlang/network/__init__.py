@@ -1,12 +1,15 @@
 """The frozen values that the front end makes and the back end uses."""
 
-from bnlang.network.domain import BOOLEAN, Domain
-from bnlang.network.model import Floats, Network, Variable
-from bnlang.network.question import Finding, Independence, Probability, Question
+from bnlang.network.domain import BOOLEAN, REAL, Domain
+from bnlang.network.model import Chain, Densities, Floats, Network, Variable
+from bnlang.network.question import Finding, Independence, Probability, Question, Reading, Weights
 from bnlang.network.request import Request
 
 __all__ = [
     "BOOLEAN",
+    "REAL",
+    "Chain",
+    "Densities",
     "Domain",
     "Finding",
     "Floats",
@@ -14,6 +17,8 @@ __all__ = [
     "Network",
     "Probability",
     "Question",
+    "Reading",
     "Request",
     "Variable",
+    "Weights",
 ]

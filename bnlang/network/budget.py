@@ -23,9 +23,13 @@ class Budget:
     def __init__(self) -> None:
         self._cells = 0
 
+    @property
+    def is_spent(self) -> bool:
+        return self._cells > limits.MODEL_CELLS
+
     def claim(self, span: Span, shape: Sequence[int]) -> None:
         check_table(span, shape)
-        if self._cells > limits.MODEL_CELLS:
+        if self.is_spent:
             raise Abandoned
         self._cells += math.prod(shape)
         check_limit(span, "with this table, the model", self._cells, "cell", limits.MODEL_CELLS)

@@ -1,7 +1,11 @@
 """The states that a variable can take."""
 
+import itertools
+import math
 import re
-from collections.abc import Mapping
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -10,12 +14,27 @@ INTEGER = re.compile(r"-?[0-9]{1,30}")
 TRUTHS = {"true": True, "t": True, "false": False, "f": False}
 
 
+def number_text(value: float | Fraction) -> str:
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
 @dataclass(frozen=True)
 class Domain:
-    states: tuple[str, ...]
+    states: tuple[str, ...]  # none for a `real`
+    declared_values: tuple[Fraction, ...] = ()
+    edges: tuple[float, ...] = ()  # if the states are bins, each closed below and open above
+
+    @classmethod
+    def of_bins(cls, edges: Sequence[float]) -> "Domain":
+        pairs = itertools.pairwise(map(number_text, edges))
+        return cls(tuple(f"[{low},{high})" for low, high in pairs), edges=tuple(edges))
 
     def __len__(self) -> int:
         return len(self.states)
+
+    @property
+    def is_real(self) -> bool:
+        return not self.states
 
     @cached_property
     def is_boolean(self) -> bool:
@@ -24,9 +43,11 @@ class Domain:
     @cached_property
     def values(self) -> tuple[Fraction, ...] | None:
         """What each state counts as in arithmetic, if the states are numbers at all."""
+        if self.declared_values:
+            return self.declared_values
         if self.is_boolean:
             return tuple(Fraction(state.lower() == "true") for state in self.states)
-        if all(INTEGER.fullmatch(state) for state in self.states):
+        if self.states and all(INTEGER.fullmatch(state) for state in self.states):
             values = tuple(Fraction(int(state)) for state in self.states)
             return values if len(set(values)) == len(values) else None  # not for `01` beside `1`
         return None
@@ -42,8 +63,22 @@ class Domain:
             return self.position_of_truth(TRUTHS[name.lower()])
         return position
 
+    def locate(self, number: float) -> int | None:
+        """The position of the bin that holds a number, or of the one state with that value."""
+        if not self.edges:
+            return self._by_value.get(number)
+        inside = math.isfinite(number) and self.edges[0] <= number < self.edges[-1]
+        return bisect_right(self.edges, number) - 1 if inside else None
+
     def position_of_truth(self, truth: bool) -> int:
         return int((self.states[1].lower() == "true") == truth)
 
+    @cached_property
+    def _by_value(self) -> Mapping[float, int]:
+        values = list(map(float, self.values or ()))
+        counts = Counter(values)
+        return {value: position for position, value in enumerate(values) if counts[value] == 1}
+
 
 BOOLEAN = Domain(("false", "true"))
+REAL = Domain(())

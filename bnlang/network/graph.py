@@ -8,16 +8,16 @@ import graphlib
 from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from bnlang.network.model import Network
-from bnlang.network.question import Independence
-
 if TYPE_CHECKING:
     import networkx
+
+    from bnlang.network.model import Network
+    from bnlang.network.question import Independence
 
 Parents = Mapping[str, Collection[str]]
 
 
-def ancestors(network: Network, names: Iterable[str]) -> list[str]:
+def ancestors(network: "Network", names: Iterable[str]) -> list[str]:
     """The names and all that lies above them, in an order that is the same on every run."""
     found = list(dict.fromkeys(names))
     seen = set(found)
@@ -42,7 +42,7 @@ def loops(parents: Parents) -> list[list[str]]:
     return []
 
 
-def is_independent(network: Network, question: Independence) -> bool:
+def is_independent(network: "Network", question: "Independence") -> bool:
     import networkx
 
     relevant = ancestors(network, question.left + question.right + question.given)

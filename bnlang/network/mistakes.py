@@ -143,6 +143,25 @@ def missing_rows(
     )
 
 
+def no_table_for_real(name: str, span: Span | None = None) -> Diagnostic:
+    return Diagnostic(
+        "real",
+        f"`{spell(name)}` is a `real`, so it has no states and no table",
+        span,
+        help=f"it can only be observed, as in `P(... | {spell(name)} = 1.5)`; "
+        "for anything else, give it `bins(...)`",
+    )
+
+
+def in_a_plate(span: Span | None, name: str, plate: str) -> Diagnostic:
+    return Diagnostic(
+        "plate",
+        f"`{spell(name)}` has a copy for each row of `{spell(plate)}`, so it is not one variable",
+        span,
+        help="only variables of the same plate may depend on it, and only its table observes it",
+    )
+
+
 def over_limit(span: Span | None, what: str, count: int, noun: str, limit: int) -> Diagnostic:
     return Diagnostic(
         "limit", f"{what} has {counted(count, noun)}, and the limit is {amount(limit)}", span

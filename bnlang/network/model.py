@@ -1,30 +1,55 @@
 """A Bayesian network whose every check has passed."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bnlang.errors import ModelError, TooLarge
+from bnlang.network import limits, mistakes
+from bnlang.network.contraction import contract, spread
+from bnlang.network.distributions import Distribution
 from bnlang.network.domain import Domain
+from bnlang.network.names import spell
 
 Floats = NDArray[np.float64]
 
 
+class Densities(NamedTuple):
+    """What a `real` has in place of a table."""
+
+    choice: NDArray[np.intp]  # among `distributions`, with an axis for each parent
+    distributions: tuple[Distribution, ...]
+
+
+class Chain(NamedTuple):
+    """Small tables in place of one that would be too large.
+
+    The last link stands for the variable itself. The others are hidden, and each is the parent of
+    one later link.
+    """
+
+    links: tuple["Variable", ...]
+    shape: tuple[int, ...]  # of the one table
+
+
 @dataclass(frozen=True, eq=False)
 class Variable:
-    """A variable and its table, which has the parents' axes and then its own."""
-
     name: str
     domain: Domain
     parents: tuple[str, ...]
-    table: Floats = field(repr=False)
+    definition: Floats | Densities | Chain = field(repr=False)
     doc: str = ""
-    hidden: bool = False  # made by the compiler, as a link in a chain of small tables
+    plate: str | None = None
+    written_numbers: int | None = field(default=None, repr=False)  # if not a plain table's
 
     def __post_init__(self) -> None:
-        self.table.flags.writeable = False
+        if isinstance(self.definition, np.ndarray):
+            self.definition.flags.writeable = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -35,8 +60,56 @@ class Variable:
         return self.domain.states
 
     @property
+    def links(self) -> tuple["Variable", ...]:
+        return self.definition.links if isinstance(self.definition, Chain) else (self,)
+
+    @property
+    def table(self) -> Floats:
+        """The parents' axes, then its own. A chain is multiplied out, if that fits the limit."""
+        if isinstance(self.definition, np.ndarray):
+            return self.definition
+        if isinstance(self.definition, Densities) or self.domain.is_real:
+            raise ModelError(mistakes.no_table_for_real(self.name))
+        return _multiplied_out(self, self.definition)
+
+    @property
     def free_parameters(self) -> int:
+        if self.written_numbers is not None:
+            return self.written_numbers
         return self.table.size - self.table.size // len(self.domain)
+
+
+def hidden_name(owner: str, number: int) -> str:
+    """No name that a user can write holds this character."""
+    return f"{owner}\0{number}"
+
+
+def hidden_variable(owner: str, number: int, parents: tuple[str, ...], table: Floats) -> Variable:
+    return Variable(hidden_name(owner, number), _numbered(table.shape[-1]), parents, table)
+
+
+@lru_cache(maxsize=2**10)
+def _numbered(states: int) -> Domain:
+    return Domain(tuple(map(str, range(states))))
+
+
+def _multiplied_out(variable: Variable, chain: Chain) -> Floats:
+    what = f"as one table, `{spell(variable.name)}`"
+    for count, noun, limit in (
+        (math.prod(chain.shape), "cell", limits.TABLE_CELLS),
+        (len(variable.parents), "parent", limits.PARENTS),
+    ):
+        if count > limit:
+            raise TooLarge(mistakes.over_limit(None, what, count, noun, limit))
+    done: dict[str, tuple[Floats, tuple[str, ...]]] = {}
+    for link in chain.links:
+        table, axes = link.table, (*link.parents, link.name)
+        for hidden in [parent for parent in link.parents if parent in done]:
+            earlier, its_axes = done.pop(hidden)
+            kept = tuple(name for name in dict.fromkeys(its_axes + axes) if name != hidden)
+            table, axes = contract(earlier, its_axes, table, axes, kept), kept
+        done[link.name] = table, axes
+    return np.broadcast_to(spread(table, axes, (*variable.parents, variable.name)), chain.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +125,23 @@ class Network:
     def __getitem__(self, name: str) -> Variable:
         return self.variables[name]
 
-    @property
-    def visible(self) -> list[Variable]:
-        return [variable for variable in self.variables.values() if not variable.hidden]
+    @cached_property
+    def linked(self) -> "Network":
+        """What the planner sees: each chain as its links, and no `real`."""
+        links = (link for variable in self.variables.values() for link in variable.links)
+        return Network.of(link for link in links if not link.domain.is_real)
+
+    @cached_property
+    def plates(self) -> Mapping[str, list[Variable]]:
+        plates: dict[str, list[Variable]] = {}
+        for variable in self.variables.values():
+            if variable.plate:
+                plates.setdefault(variable.plate, []).append(variable)
+        return plates
+
+    def cases(self, names: Iterable[str]) -> int:
+        """How many combinations of states some variables have."""
+        return math.prod([len(self[name].domain) for name in names])
 
     def extended(self, variables: Iterable[Variable]) -> "Network":
         return Network.of([*self.variables.values(), *variables])
@@ -66,4 +153,4 @@ class Network:
 
 def _uniform_root(variable: Variable) -> Variable:
     states = len(variable.domain)
-    return replace(variable, parents=(), table=np.full(states, 1 / states))
+    return replace(variable, parents=(), definition=np.full(states, 1 / states))

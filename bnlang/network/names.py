@@ -11,6 +11,8 @@ RESERVED = frozenset(
     ("and", "or", "not", "if", "then", "else", "in", "for", "plate", "table", "states", "param")
 ) | {"include", "assert", "_"}
 
+INDEXED = re.compile(r"([^\[]+)((?:\[(?:0|-?[1-9][0-9]{0,29})\])+)")
+
 # No file format can hold these, and without them a hidden variable's name can never collide.
 UNWRITABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
@@ -24,13 +26,19 @@ def checked_name(text: str, span: Span) -> str:
 
 
 def spell(name: str) -> str:
-    if name.isidentifier() and name not in RESERVED:
+    base = found[1] if (found := INDEXED.fullmatch(name)) else name
+    if base.isidentifier() and base not in RESERVED:
         return name
     return json.dumps(name, ensure_ascii=False)
 
 
 def spell_state(state: str) -> str:
-    return state if INTEGER.fullmatch(state) else spell(state)
+    return state if INTEGER.fullmatch(state) else spell_unindexed(state)
+
+
+def spell_unindexed(name: str) -> str:
+    """For anything but a variable, where brackets would not be an index."""
+    return json.dumps(name, ensure_ascii=False) if "[" in name else spell(name)
 
 
 def spell_finding(name: str, state: str) -> str:

@@ -1,39 +1,76 @@
 """Questions with every name resolved and every event reduced to findings."""
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from bnlang.errors import Span
 from bnlang.network.model import Floats, Variable
 
+_LOWEST_EXPONENT = -(2.0**40)
+
+
+class Weights(NamedTuple):
+    """Numbers from 0 to 1, as `mantissa * 2**exponent`: their ratios may be beyond a double."""
+
+    mantissa: Floats
+    exponent: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "Weights":
+        return cls(values, np.zeros(values.shape))
+
+    @classmethod
+    def of_logs(cls, logs: Floats) -> tuple["Weights", Floats]:
+        """Each row of `logs` relative to its largest, and those largest logarithms."""
+        scale = np.nan_to_num(logs.max(axis=-1, keepdims=True), neginf=0)
+        bits = np.maximum((logs - scale) / math.log(2), _LOWEST_EXPONENT)
+        exponent = np.ceil(bits)
+        return cls(np.exp2(bits - exponent) * (logs > -np.inf), exponent), scale[..., 0]
+
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """A weight from 0 to 1 for each state of one variable. A single 1 is a plain observation."""
+    """A weight for each combination of some variables' states, the last changing fastest."""
 
-    variable: str
-    weights: Floats
+    variables: tuple[str, ...]
+    weights: Weights
     text: str  # as the user would write it
     span: Span | None = None
+    log_scale: float = 0.0  # of the factor that was taken out of the weights
 
     @property
     def state(self) -> int | None:
         """The position of the one state that is left, if this is a plain observation."""
-        (possible,) = self.weights.nonzero()
-        return int(possible[0]) if len(possible) == 1 else None
+        (possible,) = self.weights.mantissa.nonzero()
+        return int(possible[0]) if len(possible) == len(self.variables) == 1 else None
+
+
+class Reading(NamedTuple):
+    """The observed value of a `real`."""
+
+    variable: str
+    value: float
+    text: str
+    span: Span | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Probability:
-    """P(free, events | cases, given), once for each combination of the cases' states."""
+    """P(free, events | cases, given, readings), once for each combination of the cases' states."""
 
     span: Span
     free: tuple[str, ...]
     events: tuple[Finding, ...]
     cases: tuple[str, ...]
     given: tuple[Finding, ...]
+    readings: tuple[Reading, ...]
     intervened: tuple[str, ...]  # each is also among the cases or the given findings
-    gates: tuple[Variable, ...]  # hidden variables that stand for events over several variables
+    gates: tuple[Variable, ...]  # hidden variables that stand for events over many variables
     each_alone: bool  # `*`: a distribution for each free variable, not one joint table
+    notes: tuple[str, ...]  # how the question was read, where that is more than it says
 
     @property
     def is_single(self) -> bool:

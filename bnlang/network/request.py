@@ -13,10 +13,10 @@ class Request:
     targets:  one joint distribution for each tuple of variables
     observed: one column of codes each; known in every row, and so sliced out of the tables
     optional: those of `observed` that may be -1, and so stay in the graph
-    soft:     one likelihood each; a variable may have several
+    soft:     one likelihood over each tuple of variables
     """
 
     targets: tuple[tuple[str, ...], ...]
     observed: tuple[str, ...] = ()
     optional: frozenset[str] = frozenset()
-    soft: tuple[str, ...] = ()
+    soft: tuple[tuple[str, ...], ...] = ()

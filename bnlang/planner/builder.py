@@ -30,8 +30,8 @@ class Builder:
             self.optional.add(len(self.sizes))
         return self.label(states + optional)
 
-    def likelihood(self, states: int, labels: Labels) -> int:
-        self._likelihood_sizes.append(states)
+    def likelihood(self, cells: int, labels: Labels) -> int:
+        self._likelihood_sizes.append(cells)
         return self.add(Likelihood(len(self._likelihood_sizes) - 1, labels))
 
     def add(self, step: Step) -> int:

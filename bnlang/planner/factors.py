@@ -26,7 +26,8 @@ class Factors:
     def __init__(self, network: Network, request: Request, builder: Builder) -> None:
         self._network, self._builder = network, builder
         targets = {name: None for target in request.targets for name in target}
-        names = ancestors(network, [*request.observed, *request.soft, *targets])
+        soft = [name for scope in request.soft for name in scope]
+        names = ancestors(network, [*request.observed, *soft, *targets])
         self._column = {
             name: builder.column(len(network[name].domain), name in request.optional)
             for name in request.observed
@@ -35,17 +36,17 @@ class Factors:
         sizes = {name: len(network[name].domain) for name in names}
         self.label = {name: builder.label(size) for name, size in sizes.items() if size > 1}
         # An optional variable that nothing else needs is sliced too: unknown, it sums to one.
-        needed = {*targets, *request.soft, *(up for name in names for up in network[name].parents)}
+        needed = {*targets, *soft, *(up for name in names for up in network[name].parents)}
         self._sliced = self._column.keys() - (request.optional & needed)
         self._of = {name: [self._table(name)] if name in self.label else [] for name in names}
         for name in self._column:
             if name in self.label and name not in self._sliced:
                 self._of[name].append(Factor(self._indicator(name), self.scope([name]), None))
-        for name in request.soft:
-            self._of[name].append(self._likelihood(name))
+        self._likelihoods = [self._likelihood(scope) for scope in request.soft]
 
     def of(self, names: Iterable[str]) -> list[Factor]:
-        return [factor for name in names for factor in self._of[name]]
+        """The factors of some variables, which must include those of every input."""
+        return [factor for name in names for factor in self._of[name]] + self._likelihoods
 
     def scope(self, names: Iterable[str]) -> Scope:
         """The labels of those variables that are left in the graph."""
@@ -78,11 +79,13 @@ class Factors:
     def _indicator(self, name: str) -> int:
         return self._builder.add(Indicator(self._column[name], self._labels([name])))
 
-    def _likelihood(self, name: str) -> Factor:
-        tensor = self._builder.likelihood(len(self._network[name].domain), self._labels([name]))
-        if name in self._sliced and name in self.label:
-            tensor = self._builder.contract(tensor, self._indicator(name), frozenset())
-        return Factor(tensor, self.scope([name]), None)
+    def _likelihood(self, names: tuple[str, ...]) -> Factor:
+        tensor = self._builder.likelihood(self._network.cases(names), self._labels(names))
+        for name in names:
+            if name in self._sliced and name in self.label:
+                others = frozenset(self._builder.steps[tensor].labels) - {self.label[name]}
+                tensor = self._builder.contract(tensor, self._indicator(name), others)
+        return Factor(tensor, self.scope(names), None)
 
 
 def all_ones(scope: Scope) -> Factor:

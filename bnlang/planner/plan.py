@@ -80,9 +80,10 @@ class _Divider:
             builder.sizes,
             rows,
         )
-        self._targets, self._inputs = request.targets, request.observed + request.soft
+        self._targets = request.targets
+        self._inputs = request.observed + tuple([name for scope in request.soft for name in scope])
         orders = ([factors.label.get(name, -1) for name in hint] for hint in hints)
-        self._hints = {frozenset(order): list(dict.fromkeys(order)) for order in orders}
+        self._hints = {frozenset(order): order for order in orders}
 
     def divide(self) -> tuple[list[_Piece], list[_Piece]]:
         """Pieces whose product is P(evidence), and further pieces that only give answers.

@@ -8,7 +8,8 @@ from fractions import Fraction
 from bnlang.errors import ModelError, Span
 from bnlang.network import Probability, Question
 from bnlang.semantics import mistakes, numbers
-from bnlang.semantics.expressions import QUESTIONS, Evaluator, settled
+from bnlang.semantics.expressions import QUESTIONS, Evaluator
+from bnlang.semantics.indices import without_indices
 from bnlang.semantics.questions import resolve_question
 from bnlang.semantics.scope import Scope
 from bnlang.semantics.states import Subject
@@ -29,6 +30,7 @@ class Claim:
     @classmethod
     def of_query(cls, expression: tree.Expression, scope: Scope) -> "Claim":
         """A lone question may ask for a table. Inside a larger expression each is one value."""
+        expression = without_indices(expression, scope)
         node = tree.ungrouped(expression)
         if isinstance(node, tree.Call) and node.function.text in QUESTIONS:
             return cls(expression, scope, {node.span: resolve_question(node, scope)})
@@ -36,7 +38,7 @@ class Claim:
 
     @classmethod
     def of_assertion(cls, expression: tree.Expression, scope: Scope) -> "Claim":
-        return cls._checked(expression, scope, _ClaimEvaluator.truth)
+        return cls._checked(without_indices(expression, scope), scope, _ClaimEvaluator.truth)
 
     @classmethod
     def _checked(
@@ -53,7 +55,10 @@ class Claim:
                 raise ModelError(mistakes.table_for_number(call.span))
             return Failed(None)
 
-        (value,) = evaluate(_ClaimEvaluator(scope, pending), expression).values
+        term = evaluate(_ClaimEvaluator(scope, pending), expression)
+        if term.kind is Kind.DISTRIBUTION:
+            raise ModelError(mistakes.wrong_kind(expression.span, "a question", term.kind.value))
+        (value,) = term.values
         if isinstance(value, Failed) and value.diagnostic:
             raise ModelError(value.diagnostic)
         return cls(expression, scope, questions)
@@ -64,7 +69,7 @@ class Claim:
 
     def value(self, answers: dict[Span, Fraction | bool]) -> Fraction | bool:
         evaluator = _ClaimEvaluator(self.scope, lambda call: answers[call.span])
-        (value,) = settled(evaluator.term(self.expression)).values
+        (value,) = evaluator.settled(evaluator.term(self.expression)).values
         assert isinstance(value, Fraction | bool)
         return value
 

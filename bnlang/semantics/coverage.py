@@ -103,7 +103,7 @@ class Coverage:
 
     def _matches(self, parent: Subject, label: tree.Expression) -> Sequence[int]:
         if isinstance(label, tree.Name | tree.Number):
-            return (parent.state(label),)
+            return (self._evaluator.state(parent, label),)
         if isinstance(label, tree.Blank):
             return range(len(parent.domain))
         choices = tree.joined_by("or", label)

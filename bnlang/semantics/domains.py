@@ -1,10 +1,13 @@
 """The states that a definition declares."""
 
-from collections.abc import Mapping
+import itertools
+import math
+import sys
+from collections.abc import Hashable, Mapping
 
-from bnlang.errors import Abandoned, ModelError, Span
-from bnlang.network import BOOLEAN, Domain, limits
-from bnlang.network.budget import check_limit
+from bnlang.errors import Abandoned, ModelError, Report, Span
+from bnlang.network import BOOLEAN, REAL, Domain, limits
+from bnlang.network.budget import Budget, check_limit
 from bnlang.network.domain import INTEGER
 from bnlang.network.mistakes import repeated
 from bnlang.network.names import spell_state
@@ -12,34 +15,65 @@ from bnlang.semantics import mistakes
 from bnlang.semantics.expressions import Evaluator
 from bnlang.semantics.scope import Scope
 from bnlang.semantics.states import state_spelling
+from bnlang.semantics.unrolling import Place
 from bnlang.syntax import tree
 
 
-def domain_of(
-    node: tree.Expression | None, scope: Scope, declared: Mapping[str, Domain | None]
-) -> Domain:
-    match node:
-        case None:
+class Domains:
+    """A domain written in a loop is made once, unless it depends on the turn."""
+
+    def __init__(self, lists: Mapping[str, tree.States], scope: Scope, report: Report) -> None:
+        self._scope, self._budget = scope, Budget()
+        self._made: dict[Hashable, Domain] = {}
+        self._declared: dict[str, Domain | None] = dict.fromkeys(lists)
+        for name, statement in lists.items():
+            with report.recovering():
+                if name == "real":
+                    raise ModelError(mistakes.built_in_name(statement.name.span, name))
+                self._declared[name] = _listed(statement.members, Evaluator(scope))
+
+    def of(self, node: tree.Expression | None, place: Place) -> Domain:
+        if node is None:
             return BOOLEAN
-        case tree.Set():
-            return listed_states(node)
-        case tree.Interval(span):
-            low, high = Evaluator(scope).bounds(node)
-            check_limit(span, "this range", high - low + 1, "state", limits.STATES)
-            return Domain(tuple(map(str, range(low, high + 1))))
-        case tree.Name(_, name):
-            if name not in declared:
-                raise scope.unknown(node, "`states` declaration", declared)
-            if (domain := declared[name]) is None:
-                raise Abandoned
-            return domain
-    raise ModelError(mistakes.expected(node.span, "states, such as `{low, high}` or `0..5`"))
+        key = place.key(node.span)
+        if key not in self._made:
+            self._made[key] = self._make(node, Evaluator(place.scope(self._scope)))
+        return self._made[key]
+
+    def _make(self, node: tree.Expression, evaluator: Evaluator) -> Domain:
+        match node:
+            case tree.Set():
+                return _listed(node, evaluator)
+            case tree.Interval(span):
+                low, high = evaluator.bounds(node)
+                check_limit(span, "this range", high - low + 1, "state", limits.STATES)
+                self._budget.claim(span, [high - low + 1])
+                return Domain(tuple(map(sys.intern, map(str, range(low, high + 1)))))
+            case tree.Call(_, tree.Name(_, "bins")):
+                return _bins(node, evaluator)
+            case tree.Name(_, "real"):
+                return REAL
+            case tree.Name(_, name):
+                if name not in self._declared:
+                    raise self._scope.unknown(
+                        node, "`states` declaration", [*self._declared, "real"]
+                    )
+                if (domain := self._declared[name]) is None:
+                    raise Abandoned
+                return domain
+        kinds = "states, such as `{low, high}`, `0..5`, `bins(0, 10, inf)` or `real`"
+        raise ModelError(mistakes.expected(node.span, kinds))
 
 
-def listed_states(node: tree.Set) -> Domain:
+def _listed(node: tree.Set, evaluator: Evaluator) -> Domain:
     check_limit(node.span, "this list", len(node.items), "state", limits.STATES)
     places: dict[str, Span] = {}
+    values = []
     for item in node.items:
+        if isinstance(item, tree.Comparison) and item.operator == "=":
+            values.append(evaluator.constant(item.right))
+            evaluator.double(item.right)  # it must fit one
+            item = item.left
         state = state_spelling(item)
         if state is None or not (isinstance(item, tree.Name) or INTEGER.fullmatch(state)):
             raise ModelError(mistakes.unquoted_state(item.span))
@@ -48,4 +82,28 @@ def listed_states(node: tree.Set) -> Domain:
                 repeated(item.span, f"the state `{spell_state(state)}`", places[state])
             )
         places[state] = item.span
-    return Domain(tuple(places))
+    if 0 < len(values) < len(places):
+        raise ModelError(mistakes.mixed_values(node.span))
+    if values and (Domain(tuple(places)).is_boolean or any(map(INTEGER.fullmatch, places))):
+        raise ModelError(mistakes.values_twice(node.span))
+    return Domain(tuple(places), tuple(values))
+
+
+def _bins(node: tree.Call, evaluator: Evaluator) -> Domain:
+    if len(node.arguments) < 2 or node.given:
+        raise ModelError(mistakes.usage(node.span, "bins", "bins(-inf, 36, 37.5, inf)"))
+    check_limit(node.span, "this list", len(node.arguments) - 1, "state", limits.STATES)
+    edges = [_edge(each, evaluator) for each in node.arguments]
+    for (low, high), each in zip(itertools.pairwise(edges), node.arguments[1:], strict=True):
+        if low >= high:
+            raise ModelError(mistakes.edges_out_of_order(each.span))
+    return Domain.of_bins(edges)
+
+
+def _edge(node: tree.Expression, evaluator: Evaluator) -> float:
+    match node:
+        case tree.Name(_, "inf"):
+            return math.inf
+        case tree.Prefix(_, "-", tree.Name(_, "inf")):
+            return -math.inf
+    return evaluator.double(node)

@@ -1,14 +1,20 @@
-"""One evaluator for probabilities, events and assertions."""
+"""One evaluator for probabilities, functions, events and assertions."""
 
 import functools
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from bnlang.errors import Abandoned, ModelError, Span
-from bnlang.network.mistakes import unknown_name, unknown_state
+from bnlang.errors.wording import significant
+from bnlang.network.distributions import FAMILIES, Distribution
+from bnlang.network.mistakes import case_text
 from bnlang.semantics import mistakes, numbers
+from bnlang.semantics.comparisons import RELATIONS, compare_states
 from bnlang.semantics.scope import Scope
 from bnlang.semantics.states import Subject, state_spelling
 from bnlang.semantics.terms import Failed, Gates, Kind, Term, Value, combine
@@ -17,14 +23,19 @@ from bnlang.syntax.tree import Expression
 
 QUESTIONS = ("P", "independent")
 
-_RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
-    "=": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
+NOISY_GATES = ("noisy_or", "noisy_max")
+CONDITIONS = ("do", "likelihood")
+DISTRIBUTIONS = (*FAMILIES, "truncated")
+BUILT_IN = (
+    *numbers.UNARY,
+    *numbers.VARIADIC,
+    "count",
+    *DISTRIBUTIONS,
+    *NOISY_GATES,
+    *CONDITIONS,
+    *QUESTIONS,
+)
+
 _TRUTHS = {"true": True, "false": False}
 
 
@@ -35,9 +46,21 @@ class Evaluator:
         self.scope, self.gates = scope, gates
 
     def constant(self, node: Expression) -> Fraction:
-        (value,) = settled(self.number(node)).values
+        (value,) = self.settled(self.number(node)).values
         assert isinstance(value, Fraction)
         return value
+
+    def double(self, node: Expression) -> float:
+        value = Evaluator(self.scope).constant(node)
+        if value and not 1e-300 < abs(value) < 1e300:
+            raise ModelError(mistakes.undefined(node.span, "a double cannot hold this number"))
+        return float(value)
+
+    def distribution(self, node: Expression) -> Term:
+        term = self.term(node)
+        if term.kind is not Kind.DISTRIBUTION:
+            raise ModelError(mistakes.not_a_distribution(node.span, term.kind.value))
+        return term
 
     def integer(self, node: Expression) -> int:
         value = Evaluator(self.scope).constant(node)
@@ -56,12 +79,24 @@ class Evaluator:
         if isinstance(node, tree.Interval):
             return subject.between(node, *self.bounds(node))
         items = node.items if isinstance(node, tree.Set) else (node,)
-        return [subject.state(item) for item in items]
+        return [self.state(subject, item) for item in items]
+
+    def state(self, subject: Subject, node: Expression) -> int:
+        """A state by its name, or an integer state by arithmetic: `t`, `n - 1`."""
+        text = state_spelling(node)
+        if text is not None and (position := subject.domain.find(text)) is not None:
+            return position
+        is_arithmetic = text in self.scope.parameters or isinstance(
+            node, tree.Operation | tree.Group
+        )
+        if not (is_arithmetic and subject.domain.values) or subject.domain.is_boolean:
+            return subject.state(node)
+        return subject.valued(node, self.integer(node))
 
     def number(self, node: Expression) -> Term:
-        if subject := self._subject(node):
+        if subject := self.subject(node):
             if subject.domain.values is None:
-                raise ModelError(mistakes.no_values(node.span, subject.name))
+                raise ModelError(mistakes.no_values(node.span, *subject))
             return Term.of_variable(subject.name, Kind.NUMBER, subject.domain.values)
         return self._counted(self.term(node), node.span)
 
@@ -69,7 +104,7 @@ class Evaluator:
         term = self.term(node)
         if term.kind is Kind.TRUTH:
             return term
-        if subject := self._subject(node):
+        if subject := self.subject(node):
             raise ModelError(mistakes.not_boolean(node.span, subject.name, subject.domain))
         raise ModelError(mistakes.wrong_kind(node.span, Kind.TRUTH.value, term.kind.value))
 
@@ -79,6 +114,8 @@ class Evaluator:
                 return self.apply(span, Kind.NUMBER, lambda: numbers.literal(span.text))
             case tree.Name():
                 return self._name(node)
+            case tree.Indexed(span):  # only where variables may not be, is it left as it is
+                raise ModelError(mistakes.not_constant(span, span.text))
             case tree.Group(_, inner):
                 return self.term(inner)
             case tree.Prefix(span, "not", operand):
@@ -96,35 +133,65 @@ class Evaluator:
         raise ModelError(mistakes.out_of_place(node))
 
     def call(self, node: tree.Call) -> Term:
-        name, arguments = node.function.text, node.arguments
-        if name in (*QUESTIONS, "do", "likelihood"):
-            raise ModelError(mistakes.misplaced_call(node.function.span, name))
-        if name not in numbers.UNARY and name not in numbers.VARIADIC:
-            known = [*numbers.UNARY, *numbers.VARIADIC, *QUESTIONS, "do", "likelihood"]
-            raise ModelError(unknown_name(node.function.span, name, known, "function"))
+        span, (place, name), arguments, given = node
+        if name not in BUILT_IN:
+            raise self.scope.unknown(node.function, "function", BUILT_IN)
+        if name in (*QUESTIONS, *CONDITIONS, *NOISY_GATES):
+            raise ModelError(mistakes.misplaced_call(place, name))
+        parameters = list(FAMILIES[name].parameters) if name in FAMILIES else ["x"]
+        is_variadic = name in numbers.VARIADIC or name == "count"
+        if given or (
+            len(arguments) < (name != "count") if is_variadic else len(arguments) != len(parameters)
+        ):
+            form = "x, y, ..." if is_variadic else ", ".join(parameters)
+            raise ModelError(mistakes.usage(span, name, f"{name}({form})"))
+        if name == "truncated":
+            inner = self.distribution(arguments[0])
+            return self.apply(span, Kind.DISTRIBUTION, lambda x: x._replace(truncated=True), inner)
+        if name == "count":
+            add = functools.partial(self.arithmetic, span, operator.add)
+            terms = (self._counted(self.truth(each), each.span) for each in arguments)
+            return functools.reduce(add, terms, Term(Kind.NUMBER, (Fraction(0),)))
+        terms = (self.number(each) for each in arguments)
+        if name in FAMILIES:
+            return self.apply(
+                span, Kind.DISTRIBUTION, functools.partial(_distribution, name), *terms
+            )
         if name in numbers.UNARY:
-            if len(arguments) != 1 or node.given:
-                raise ModelError(mistakes.usage(node.span, name, f"{name}(x)"))
-            return self.arithmetic(node.span, numbers.UNARY[name], self.number(arguments[0]))
-        if not arguments or node.given:
-            raise ModelError(mistakes.usage(node.span, name, f"{name}(x, y, ...)"))
-        step = functools.partial(self.arithmetic, node.span, numbers.VARIADIC[name])
-        return functools.reduce(step, map(self.number, arguments))
+            return self.arithmetic(span, numbers.UNARY[name], *terms)
+        return functools.reduce(
+            functools.partial(self.arithmetic, span, numbers.VARIADIC[name]), terms
+        )
 
     def comparison(self, node: tree.Comparison) -> Term:
         span, relation, left, right = node
         if relation == "~=":
             raise ModelError(mistakes.misplaced_approximation(span))
-        if relation in ("in", "not in"):
-            return self._membership(node)
-        if relation in ("=", "!=") and (by_name := self._by_state_name(node)):
-            return by_name
+        if by_state := compare_states(self, node):
+            return by_state
         holds = functools.partial(self._holds, relation)
         return self.apply(span, Kind.TRUTH, holds, self.number(left), self.number(right))
 
+    def choose(self, span: Span, test: Term, then: Term, otherwise: Term) -> Term:
+        return combine(span, then.kind, _choose, (test, then, otherwise), self.gates, strict=False)
+
+    def settled(self, term: Term) -> Term:
+        """The term, if it has a value in every case."""
+        for index, value in enumerate(term.values):
+            if isinstance(value, Failed):
+                if value.diagnostic is None:
+                    raise Abandoned
+                domains = [self.scope.domains.get(name) for name in term.variables]
+                case = zip(domains, np.argwhere(term.choice == index)[0], strict=True)
+                states = [domain.states[position] for domain, position in case if domain]
+                shown = domains and all(domains)
+                label = f"when {case_text(term.variables, states)}" if shown else ""
+                raise ModelError(replace(value.diagnostic, label=label))
+        return term
+
     def _holds(self, relation: str, left: Fraction, right: Fraction) -> bool:
         close = abs(left - right) <= self.tolerance(relation) * max(abs(left), abs(right))
-        return _RELATIONS[relation](left, left if close else right)
+        return RELATIONS[relation](left, left if close else right)
 
     def tolerance(self, relation: str) -> Fraction:
         """The share of two numbers by which they may differ, and still count as equal."""
@@ -137,17 +204,18 @@ class Evaluator:
         domain = self.scope.domain(name)
         if not self.gates:
             raise ModelError(mistakes.not_constant(name.span, name.text))
+        self.gates.mentioned.setdefault(name.text, name.span)
         return Subject(name.text, domain)
 
     def apply(self, span: Span, kind: Kind, function: Callable[..., Any], *terms: Term) -> Term:
         return combine(span, kind, function, terms, self.gates)
 
     def _counted(self, term: Term, span: Span) -> Term:
-        if term.kind is Kind.STATE:
-            raise ModelError(mistakes.wrong_kind(span, Kind.NUMBER.value, Kind.STATE.value))
+        if term.kind in (Kind.STATE, Kind.DISTRIBUTION):
+            raise ModelError(mistakes.wrong_kind(span, Kind.NUMBER.value, term.kind.value))
         return term if term.kind is Kind.NUMBER else self.apply(span, Kind.NUMBER, Fraction, term)
 
-    def _subject(self, node: Expression) -> Subject | None:
+    def subject(self, node: Expression) -> Subject | None:
         """The variable that a node names, if it is just a variable's name."""
         node = tree.ungrouped(node)
         if isinstance(node, tree.Name) and node.text in self.scope.domains:
@@ -183,74 +251,24 @@ class Evaluator:
         return result
 
     def _conditional(self, node: tree.Conditional) -> Term:
-        test, then, otherwise = (
-            self.truth(node.test),
-            self.term(node.then),
-            self.term(node.otherwise),
-        )
-        if then.kind is not otherwise.kind:
-            then, otherwise = self.number(node.then), self.number(node.otherwise)
-        terms = test, then, otherwise
-        return combine(node.span, then.kind, _choose, terms, self.gates, strict=False)
-
-    def _membership(self, node: tree.Comparison) -> Term:
-        subject = self._subject(node.left)
-        if subject is None:
-            self.term(node.left)
-            raise ModelError(mistakes.expected(node.left.span, "a variable before `in`"))
-        return _among(subject, set(self.members(subject, node.right)), node.operator == "in")
-
-    def _by_state_name(self, node: tree.Comparison) -> Term | None:
-        """`Variable = state` and `Variable = Variable`. None if it is numbers that are compared."""
-        for side, other in ((node.left, node.right), (node.right, node.left)):
-            subject = self._subject(side)
-            if subject and (position := self._state_named(subject, other)) is not None:
-                return _among(subject, {position}, node.operator == "=")
-        left, right = self._subject(node.left), self._subject(node.right)
-        if not (left and right):
-            return None
-        sides = [_state_names(left), _state_names(right)]
-        if set(sides[0].values).isdisjoint(sides[1].values):
-            raise ModelError(mistakes.no_common_state(node.span, left.name, right.name))
-        return self.apply(node.span, Kind.TRUTH, _RELATIONS[node.operator], *sides)
-
-    def _state_named(self, subject: Subject, node: Expression) -> int | None:
-        text = state_spelling(node)
-        if text is None:
-            options = tree.joined_by("or", node)
-            first = state_spelling(options[0]) or ""
-            if isinstance(node, tree.Set) or (options[1:] and first in subject.domain.positions):
-                raise ModelError(mistakes.several_states(node.span, subject.name))
-            return None
-        position = subject.domain.find(text)
-        if isinstance(node, tree.Name) and text in self.scope:
-            if position is not None:
-                raise ModelError(mistakes.ambiguous_state(node.span, text, subject.name))
-            return None
-        if position is not None:
-            return position
-        if isinstance(node, tree.Name) or self.constant(node) not in (subject.domain.values or ()):
-            raise ModelError(unknown_state(node.span, text, subject.name, subject.domain))
-        return None
+        test, branches = self.truth(node.test), (node.then, node.otherwise)
+        terms = [self.term(each) for each in branches]
+        if terms[0].kind is not terms[1].kind:
+            terms = [
+                self.number(each) if self.subject(each) else self._counted(term, each.span)
+                for each, term in zip(branches, terms, strict=True)
+            ]
+        return self.choose(node.span, test, *terms)
 
 
-def settled(term: Term) -> Term:
-    """The term, if it has a value in every case."""
-    for value in term.values:
-        if isinstance(value, Failed):
-            raise ModelError(value.diagnostic) if value.diagnostic else Abandoned
-    return term
-
-
-def _among(subject: Subject, positions: set[int], inside: bool) -> Term:
-    truths = [(position in positions) == inside for position in range(len(subject.domain))]
-    return Term.of_variable(subject.name, Kind.TRUTH, truths)
-
-
-def _state_names(subject: Subject) -> Term:
-    name, domain = subject
-    states = [state.lower() if domain.is_boolean else state for state in domain.states]
-    return Term.of_variable(name, Kind.STATE, states)
+def _distribution(family: str, *arguments: Fraction) -> Distribution:
+    for (name, rule), value in zip(FAMILIES[family].parameters.items(), arguments, strict=True):
+        if not rule.holds(value):
+            shown = significant(value)
+            raise numbers.Undefined(
+                f"`{name}` of `{family}` must be {rule.wording}, but is {shown}"
+            )
+    return Distribution(family, arguments)
 
 
 def _short_circuit(decisive: bool, left: Value, right: Value) -> Value:

@@ -18,9 +18,9 @@ Setting = float | int | Fraction | str
 def evaluate_parameters(
     params: Mapping[str, tree.Param], settings: Mapping[str, Setting], scope: Scope, report: Report
 ) -> None:
-    """Fill in `scope.parameters`, where each name so far stands for None."""
+    scope.parameters.update(dict.fromkeys(params))
     for name in settings:
-        if name not in scope.parameters:
+        if name not in params and not report.failures:
             raise DataError(unknown_name(None, name, list(scope.parameters), "parameter"))
     uses = {
         name: {use.text: use.span for use in tree.names_in(param.value) if use.text in params}

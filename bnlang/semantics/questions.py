@@ -1,17 +1,29 @@
 """`P(...)` and `independent(...)`, from syntax to Question."""
 
+import itertools
 import math
 from fractions import Fraction
 
 import numpy as np
 
 from bnlang.errors import ModelError, Span, TooLarge
-from bnlang.network import BOOLEAN, Finding, Independence, Probability, Question, limits
-from bnlang.network.budget import check_limit
-from bnlang.network.mistakes import over_limit, repeated
+from bnlang.network import (
+    BOOLEAN,
+    Finding,
+    Independence,
+    Probability,
+    Question,
+    Reading,
+    Weights,
+    limits,
+)
+from bnlang.network.budget import Budget, check_limit
+from bnlang.network.domain import number_text
+from bnlang.network.mistakes import over_limit, repeated, unknown_state
+from bnlang.network.names import spell
 from bnlang.semantics import mistakes
-from bnlang.semantics.distributions import RowReader, holdable
-from bnlang.semantics.expressions import Evaluator, settled
+from bnlang.semantics.entries import RowReader, holdable
+from bnlang.semantics.expressions import Evaluator
 from bnlang.semantics.scope import Scope
 from bnlang.semantics.states import Subject
 from bnlang.semantics.terms import Gates
@@ -25,7 +37,9 @@ def resolve_question(call: tree.Call, scope: Scope) -> Question:
 
 
 def _independence(call: tree.Call, scope: Scope) -> Independence:
-    if len(call.arguments) != 2:
+    # A list of indexed variables is one side, though it has been spread out.
+    sides = [list(same) for _, same in itertools.groupby(call.arguments, lambda node: node.span)]
+    if len(sides) != 2:
         raise ModelError(mistakes.usage(call.span, "independent", "independent(A, {B, C} | D, E)"))
     seen: dict[str, Span] = {}
 
@@ -34,12 +48,12 @@ def _independence(call: tree.Call, scope: Scope) -> Independence:
         for item in (each for node in nodes for each in _items(node)):
             if not isinstance(item, tree.Name):
                 raise ModelError(mistakes.expected(item.span, "a variable, without a state"))
-            scope.domain(item)
+            scope.any_domain(item)
             _add_once(seen, item.text, item.span)
             found.append(item.text)
         return tuple(found)
 
-    return Independence(names(call.arguments[0]), names(call.arguments[1]), names(*call.given))
+    return Independence(names(*sides[0]), names(*sides[1]), names(*call.given))
 
 
 def _items(node: tree.Expression) -> tuple[tree.Expression, ...]:
@@ -62,9 +76,11 @@ class _Side:
 
 class _ProbabilityReader:
     def __init__(self, scope: Scope) -> None:
-        self._scope, self._gates = scope, Gates("")
+        self._scope, self._gates = scope, Gates("", Budget())
         self._asked, self._given = _Side(), _Side()
         self._intervened: dict[str, Span] = {}
+        self._readings: dict[str, Reading] = {}
+        self._notes: list[str] = []
 
     def read(self, call: tree.Call) -> Probability:
         each_alone = any(isinstance(node, tree.Star) for node in call.arguments)
@@ -76,9 +92,10 @@ class _ProbabilityReader:
             self._condition(node)
         free, cases = tuple(self._asked.free), tuple(self._given.free)
         if each_alone:
-            known = {each.variable for each in self._given.findings if each.state is not None}
-            known.update(cases)
-            free = tuple(name for name in self._scope.domains if name not in known)
+            known = {each.variables[0] for each in self._given.findings if each.state is not None}
+            known.update(cases, self._scope.plates)
+            domains = self._scope.domains.items()  # a `real` has no states
+            free = tuple(name for name, domain in domains if domain and name not in known)
         self._check_size(call.span, free, cases, each_alone)
         return Probability(
             span=call.span,
@@ -87,7 +104,9 @@ class _ProbabilityReader:
             cases=cases,
             given=tuple(self._given.findings),
             intervened=tuple(self._intervened),
-            gates=tuple(self._gates.variables),
+            readings=tuple(self._readings.values()),
+            gates=self._gates.variables(),
+            notes=tuple(self._notes),
             each_alone=each_alone,
         )
 
@@ -115,15 +134,37 @@ class _ProbabilityReader:
     def _add(self, node: tree.Expression, side: _Side) -> None:
         if name := self._free_variable(node):
             _add_once(side.free, name.text, name.span)
-        else:
-            gates = len(self._gates.variables)
-            try:  # apart, the parts of a conjunction are mostly plain observations
-                side.findings += list(map(self._event, tree.joined_by("and", node)))
-            except ModelError as error:  # but one may guard another: `A != 0 and 1 / A > 2`
-                if error.diagnostics[0].code != "arithmetic":
-                    raise
-                del self._gates.variables[gates:]
-                side.findings.append(self._event(node))
+            return
+        parts = [part for part in tree.joined_by("and", node) if not self._read_real(part, side)]
+        try:  # apart, the parts of a conjunction are mostly plain observations
+            side.findings += list(map(self._event, parts))
+        except ModelError as error:  # but one may guard another: `A != 0 and 1 / A > 2`
+            if error.diagnostics[0].code != "arithmetic" or len(parts) == 1:
+                raise
+            whole = tree.Operation(node.span, tuple(parts), ("and",) * (len(parts) - 1))
+            side.findings.append(self._event(whole))
+
+    def _measurement(self, node: tree.Expression) -> tuple[Subject, float] | None:
+        """`Temp = 38.2`, for a variable with bins or a `real`."""
+        if not (isinstance(node, tree.Comparison) and node.operator == "="):
+            return None
+        for name, value in ((node.left, node.right), (node.right, node.left)):
+            if isinstance(name, tree.Name) and name.text in self._scope.domains:
+                domain = self._scope.domain(name, may_be_real=True)
+                numeric = all(each.text in self._scope.parameters for each in tree.names_in(value))
+                if numeric and (domain.edges or domain.is_real):
+                    return Subject(name.text, domain), Evaluator(self._scope).double(value)
+        return None
+
+    def _read_real(self, node: tree.Expression, side: _Side) -> bool:
+        found = self._measurement(node)
+        if not (found and found[0].domain.is_real and side is self._given):
+            return False
+        (name, _), value = found
+        if name in self._readings:
+            raise ModelError(repeated(node.span, mistakes.named(name), self._readings[name].span))
+        self._readings[name] = Reading(name, value, node.span.text, node.span)
+        return True
 
     def _free_variable(self, node: tree.Expression) -> tree.Name | None:
         match tree.ungrouped(node):
@@ -135,13 +176,20 @@ class _ProbabilityReader:
         return None
 
     def _event(self, node: tree.Expression) -> Finding:
-        term = settled(Evaluator(self._scope, self._gates).truth(node))
+        span, text = node.span, spell(node.text) if isinstance(node, tree.Name) else node.span.text
+        if (found := self._measurement(node)) and found[0].domain.edges:
+            (name, domain), value = found
+            position = domain.locate(value)
+            if position is None:
+                raise ModelError(unknown_state(span, number_text(value), name, domain))
+            self._notes.append(f"{text} is in the bin {domain.states[position]}")
+            return Finding((name,), Weights.of(np.eye(1, len(domain), position)[0]), text, span)
+        evaluator = Evaluator(self._scope, self._gates)
+        term = evaluator.settled(evaluator.truth(node))
         if not term.variables:
-            raise ModelError(mistakes.expected(node.span, "an event that mentions a variable"))
-        if len(term.variables) > 1:
-            term = self._gates.hold(term, node.span)
-        weights = np.array(term.values, np.float64)[term.choice]
-        return Finding(term.variables[0], weights, node.span.text, node.span)
+            raise ModelError(mistakes.expected(span, "an event that mentions a variable"))
+        weights = np.array(term.values, np.float64)[term.choice].ravel()
+        return Finding(term.variables, Weights.of(weights), text, span)
 
     def _intervention(self, call: tree.Call) -> None:
         if not call.arguments or call.given:
@@ -152,11 +200,13 @@ class _ProbabilityReader:
                 _add_once(self._given.free, name.text, node.span)
                 continue
             finding = self._event(node)
-            if finding.state is None or finding.variable not in self._scope.domains:
+            if finding.state is None or finding.variables[0] not in self._scope.domains:
                 raise ModelError(mistakes.expected(node.span, "one state of one variable"))
-            _add_once(self._intervened, finding.variable, node.span)
+            _add_once(self._intervened, finding.variables[0], node.span)
             text = f"do({finding.text})"
-            self._given.findings.append(Finding(finding.variable, finding.weights, text, node.span))
+            self._given.findings.append(
+                Finding(finding.variables, finding.weights, text, node.span)
+            )
 
     def _likelihood(self, call: tree.Call) -> None:
         form = "likelihood(A: [true = 0.8, false = 0.1])"
@@ -167,7 +217,9 @@ class _ProbabilityReader:
                 case tree.Pair(span, tree.Name() as name, tree.Vector() as vector):
                     weights = self._weights(Subject(name.text, self._scope.domain(name)), vector)
                     text = f"likelihood({span.text})"
-                    self._given.findings.append(Finding(name.text, np.array(weights), text, span))
+                    self._given.findings.append(
+                        Finding((name.text,), Weights.of(np.array(weights)), text, span)
+                    )
                 case _:
                     raise ModelError(mistakes.usage(node.span, "likelihood", form))
 

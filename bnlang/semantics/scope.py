@@ -1,12 +1,14 @@
 """What the names in a model stand for."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections import ChainMap
+from collections.abc import Collection, Mapping, MutableMapping
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
-from bnlang.errors import Abandoned, ModelError
+from bnlang.errors import Abandoned, Diagnostic, ModelError, Span
 from bnlang.network import Domain, Network
-from bnlang.network.mistakes import unknown_name
+from bnlang.network.mistakes import in_a_plate, no_table_for_real, unknown_name
+from bnlang.network.names import INDEXED
 from bnlang.semantics import mistakes
 from bnlang.syntax.tree import Name
 
@@ -14,28 +16,65 @@ _MOST_SUGGESTIONS = 50  # each looks at every name
 
 
 @dataclass
+class Doubts:
+    """While a model is checked: why a missing name may not be a new mistake."""
+
+    reported: set[str | Span] = field(default_factory=set)
+    broken: set[str] = field(default_factory=set)  # names, without indices, of failed definitions
+    incomplete: bool = False  # a whole file could not be read
+
+
+@dataclass
 class Scope:
     """None marks a name whose own mistake is already reported."""
 
     domains: dict[str, Domain | None] = field(default_factory=dict)
-    parameters: dict[str, Fraction | None] = field(default_factory=dict)
-    # While a model is checked: the names found missing, so that each is reported once.
-    missing: set[str] | None = None
+    parameters: MutableMapping[str, Fraction | None] = field(default_factory=dict)
+    plates: dict[str, str] = field(default_factory=dict)  # of the variables that are in one
+    indices: dict[str, set[int]] = field(default_factory=dict)  # that follow `X`, `X[1]` and so on
+    plate: str | None = None  # the one that we are in
+    doubts: Doubts | None = None
 
     @classmethod
     def of(cls, network: Network) -> "Scope":
-        return cls({variable.name: variable.domain for variable in network.visible})
+        scope = cls()
+        for variable in network.variables.values():
+            scope.declare(variable.name, variable.plate, variable.domain)
+        return scope
 
     def __contains__(self, name: str) -> bool:
         return name in self.domains or name in self.parameters
 
-    def domain(self, name: Name) -> Domain:
-        if name.text in self.parameters and name.text not in self.domains:
-            raise ModelError(mistakes.wrong_kind(name.span, "a variable", "a parameter"))
+    def declare(self, name: str, plate: str | None, domain: Domain | None = None) -> None:
+        self.domains[name] = domain
+        if plate:
+            self.plates[name] = plate
+        while INDEXED.fullmatch(name):
+            name, _, index = name.rpartition("[")
+            self.indices.setdefault(name, set()).add(int(index[:-1]))
+
+    def within(self, bindings: Mapping[str, Fraction], plate: str | None = None) -> "Scope":
+        """With the variables of loops, or the parameters of a shared table, as parameters."""
+        if not bindings and plate == self.plate:
+            return self
+        return replace(self, parameters=ChainMap({**bindings}, self.parameters), plate=plate)
+
+    def any_domain(self, name: Name) -> Domain:
         if name.text not in self.domains:
+            if name.text in self.parameters:
+                raise ModelError(mistakes.wrong_kind(name.span, "a variable", "a parameter"))
             raise self.unknown(name, "variable", self.domains)
         if (domain := self.domains[name.text]) is None:
             raise Abandoned
+        return domain
+
+    def domain(self, name: Name, may_be_real: bool = False) -> Domain:
+        """Of a variable that can be a parent here, or be asked about."""
+        domain = self.any_domain(name)
+        if (plate := self.plates.get(name.text)) and plate != self.plate:
+            raise ModelError(in_a_plate(name.span, name.text, plate))
+        if domain.is_real and not may_be_real:
+            raise ModelError(no_table_for_real(name.text, name.span))
         return domain
 
     def parameter(self, name: Name) -> Fraction:
@@ -44,12 +83,31 @@ class Scope:
         return value
 
     def unknown(self, name: Name, what: str, known: Collection[str]) -> Exception:
-        if self.missing is not None:
-            if name.text in self.missing:
+        if doubts := self.doubts:
+            base = name.text.partition("[")[0]
+            if (
+                doubts.incomplete
+                or base in doubts.broken
+                or doubts.reported & {name.text, name.span}
+            ):
                 return Abandoned()
-            self.missing.add(name.text)
-            known = known if len(self.missing) <= _MOST_SUGGESTIONS else []
-        for variable, domain in self.domains.items() if known is self.domains else ():
-            if domain and name.text in domain.positions:
-                return ModelError(mistakes.state_for_variable(name.span, variable))
+            doubts.reported |= {name.text, name.span}
+            known = known if len(doubts.reported) <= 2 * _MOST_SUGGESTIONS else ()
+        if known is self.domains:
+            return ModelError(self._unknown_variable(name))
         return ModelError(unknown_name(name.span, name.text, known, what))
+
+    def _unknown_variable(self, name: Name) -> Diagnostic:
+        stem = name.text
+        while stem not in self.indices and "[" in stem:
+            stem = stem.rpartition("[")[0]
+        if stem in self.indices:
+            return mistakes.unknown_index(name.span, name.text, stem, self.indices[stem])
+        for variable, domain in self.domains.items():
+            if domain and name.text in domain.positions:
+                return mistakes.state_for_variable(name.span, variable)
+        # Of an indexed family, only the member with the same indices can have been meant.
+        indices = name.text[len(stem) :]
+        families = [family + indices for family in self.indices if "[" not in family]
+        plain = [each for each in self.domains if not INDEXED.fullmatch(each)]
+        return unknown_name(name.span, name.text, plain + families)

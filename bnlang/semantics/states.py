@@ -38,11 +38,17 @@ class Subject(NamedTuple):
             raise ModelError(unknown_state(node.span, text, self.name, self.domain))
         return position
 
+    def valued(self, node: Expression, value: int) -> int:
+        position = self.domain.locate(value)
+        if position is None:
+            raise ModelError(unknown_state(node.span, str(value), self.name, self.domain))
+        return position
+
     def between(self, node: Expression, low: int, high: int) -> list[int]:
         """The states of a range, both of whose ends must be states themselves."""
         values = self.domain.values
         if values is None:
-            raise ModelError(mistakes.no_values(node.span, self.name))
+            raise ModelError(mistakes.no_values(node.span, *self))
         for end in (low, high):
             if end not in values:
                 raise ModelError(unknown_state(node.span, str(end), self.name, self.domain))

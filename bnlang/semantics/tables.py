@@ -2,26 +2,31 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bnlang.errors import Abandoned, Diagnostic, ModelError, Report
-from bnlang.network import BOOLEAN, Floats, rows
+from bnlang.network import BOOLEAN, Densities, Floats, rows
 from bnlang.network.mistakes import row_sum, row_text
 from bnlang.network.names import spell, spell_state
 from bnlang.semantics import mistakes
 from bnlang.semantics.coverage import Coverage
-from bnlang.semantics.distributions import RowReader
+from bnlang.semantics.distributions import check_for_real
+from bnlang.semantics.entries import RowReader
 from bnlang.semantics.expressions import Evaluator
 from bnlang.semantics.scope import Scope
 from bnlang.semantics.states import Subject
 from bnlang.syntax import tree
 
+T = TypeVar("T")
+
 
 def expand_table(
     table: tree.Table, subject: Subject, parents: Sequence[Subject], scope: Scope, report: Report
-) -> Floats:
+) -> Floats | Densities:
     """Reports each row's own mistakes, and raises Abandoned if there were any."""
     failures = report.failures
     for row in () if parents else table.rows:
@@ -32,22 +37,37 @@ def expand_table(
         report.add(_unlabelled(table, unlabelled, subject, parents))
     written = [row for row in table.rows if row.labels or not parents]
     reader = RowReader(subject, subject.domain is not BOOLEAN, scope)
-    read: dict[int, list[float]] = {}
-    for number, row in enumerate(written):
-        with report.recovering():
-            read[number] = reader.read(row.values)
+
+    def read_rows(read: Callable[[Any], T]) -> dict[int, T]:
+        found = {}
+        for number, row in enumerate(written):
+            with report.recovering():
+                found[number] = read(row.values)
+        return found
+
+    def owners(read: Mapping[int, object]) -> NDArray[np.int32]:
+        coverage = Coverage(subject.name, parents, Evaluator(scope))
+        if _cover(coverage, written, read, report) and not unlabelled:
+            coverage.check_complete(table.span._replace(end=table.span.start + 1))
+        if report.failures > failures:
+            raise Abandoned
+        return coverage.owners
+
+    if subject.domain.is_real:
+        densities = read_rows(reader.distribution)
+        for number, each in densities.items():
+            with report.recovering():
+                check_for_real([each], subject, written[number].values.span)
+        return Densities(owners(densities).astype(np.intp), tuple(densities.values()))
+    read = read_rows(reader.read)
     numbers = np.array(list(read.values())).reshape(len(read), len(subject.domain))
     report.add(*_wrong_sums([written[number] for number in read], numbers, subject, parents))
-    coverage = Coverage(subject.name, parents, Evaluator(scope))
-    if _cover(coverage, written, read, report) and not unlabelled:
-        coverage.check_complete(table.span._replace(end=table.span.start + 1))
-    if report.failures > failures:
-        raise Abandoned
-    return rows.rescaled(numbers)[coverage.owners]
+    choice = owners(read)
+    return rows.rescaled(numbers)[choice]
 
 
 def _cover(
-    coverage: Coverage, written: list[tree.Row], read: dict[int, list[float]], report: Report
+    coverage: Coverage, written: list[tree.Row], read: Mapping[int, object], report: Report
 ) -> bool:
     """Returns whether every row's place is known, so that a gap would be a mistake of its own."""
     placed = 0

@@ -10,8 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bnlang.errors import Diagnostic, Span
-from bnlang.network import Domain, Variable, limits
-from bnlang.network.budget import check_limit, check_table
+from bnlang.network import Chain, Densities, Floats, Variable, limits
+from bnlang.network.budget import Budget, check_limit, check_table
+from bnlang.network.contraction import spread
+from bnlang.network.distributions import Distribution
+from bnlang.network.model import hidden_name, hidden_variable
 from bnlang.semantics import mistakes
 from bnlang.semantics.numbers import Undefined
 
@@ -22,6 +25,7 @@ class Kind(enum.Enum):
     NUMBER = "a number"
     TRUTH = "true or false"
     STATE = "a state"
+    DISTRIBUTION = "a distribution"
 
 
 class Failed(NamedTuple):
@@ -30,7 +34,7 @@ class Failed(NamedTuple):
     diagnostic: Diagnostic | None  # None for an answer that is not known yet
 
 
-Value = Fraction | bool | str | Failed
+Value = Fraction | bool | str | Distribution | Failed
 
 
 class Term(NamedTuple):
@@ -47,21 +51,49 @@ class Term(NamedTuple):
 
 
 class Gates:
-    """Hidden variables that each hold one term's value, so that no table needs many parents."""
+    """Hidden variables that each hold a partial result, so that no table needs many parents."""
 
-    def __init__(self, owner: str) -> None:
-        self._owner = owner
-        self.variables: list[Variable] = []
+    def __init__(self, owner: str, budget: Budget) -> None:
+        self._owner, self.budget = owner, budget
+        self.mentioned: dict[str, Span] = {}  # the variables of the model that were used
+        self.is_open = True
+        # A term's table is made last, when the whole chain is known to fit the budget.
+        self._held: list[tuple[tuple[str, ...], Floats | Term]] = []
+
+    @property
+    def count(self) -> int:
+        return len(self._held)
+
+    def add(self, parents: tuple[str, ...], definition: Floats | Term) -> str:
+        self._held.append((parents, definition))
+        return hidden_name(self._owner, self.count - 1)
 
     def hold(self, term: Term, span: Span) -> Term:
         """The same values, now over one new variable."""
-        states = len(term.values)
-        check_table(span, (*term.choice.shape, states))
-        name = f"{self._owner}\0{len(self.variables)}"
-        table = (term.choice[..., np.newaxis] == np.arange(states)).astype(np.float64)
-        domain = Domain(tuple(map(str, range(states))))
-        self.variables.append(Variable(name, domain, term.variables, table, hidden=True))
-        return Term.of_variable(name, term.kind, term.values)
+        self.budget.claim(span, (*term.choice.shape, len(term.values)))
+        return Term.of_variable(self.add(term.variables, term), term.kind, term.values)
+
+    def shut(self) -> None:
+        """Forget the gates so far, and make no more."""
+        self._held, self.is_open = [], False
+
+    def variables(self) -> tuple[Variable, ...]:
+        made = []
+        for number, (parents, table) in enumerate(self._held):
+            if isinstance(table, Term):
+                table = np.asarray(
+                    table.choice[..., np.newaxis] == range(len(table.values)), np.float64
+                )
+            made.append(hidden_variable(self._owner, number, parents, table))
+        return tuple(made)
+
+    def chain(
+        self, last: Variable, parents: tuple[str, ...], shape: tuple[int, ...]
+    ) -> Floats | Densities | Chain:
+        """The definition of a variable with these parents, whose last link is given."""
+        if last.parents == parents:
+            return last.definition
+        return Chain((*self.variables(), last), shape)
 
 
 def combine(
@@ -86,12 +118,19 @@ def combine(
 
     if not any(term.variables for term in terms):
         return Term(kind, (apply([term.values[0] for term in terms]),))
-    if gates and len(terms) > 1 and math.prod(_sizes(terms).values()) > _SMALL_TABLE:
+    if (
+        gates
+        and gates.is_open
+        and len(terms) > 1
+        and math.prod(_sizes(terms).values()) > _SMALL_TABLE
+    ):
         terms = [gates.hold(term, span) if _gate_pays(term, terms) else term for term in terms]
     sizes = _sizes(terms)
     check_table(span, (*sizes.values(), 1))
     counts = [len(term.values) for term in terms]
-    joint = np.ravel_multi_index([_spread(term, tuple(sizes)) for term in terms], counts)
+    joint = np.ravel_multi_index(
+        [spread(term.choice, term.variables, tuple(sizes)) for term in terms], counts
+    )
     cases, choice = np.unique(joint, return_inverse=True)
     check_limit(span, "this expression", len(cases), "distinct case", limits.ANSWER_CELLS)
     columns = [
@@ -116,9 +155,3 @@ def _gate_pays(term: Term, among: Sequence[Term]) -> bool:
     shared = _sizes([other for other in among if other is not term])
     own = [size for name, size in _sizes([term]).items() if name not in shared]
     return len(term.variables) > 1 and len(term.values) < math.prod(own)
-
-
-def _spread(term: Term, variables: tuple[str, ...]) -> NDArray[np.intp]:
-    order = [term.variables.index(name) for name in variables if name in term.variables]
-    missing = [axis for axis, name in enumerate(variables) if name not in term.variables]
-    return np.expand_dims(term.choice.transpose(order), missing)

@@ -27,7 +27,7 @@ class Progress:
     """What one parse has finished so far, which outlives a syntax error."""
 
     source: Source
-    statements: list[tree.Statement] = field(default_factory=list)
+    statements: list[tree.Statement | tree.Close] = field(default_factory=list)
     comments: dict[int, Span] = field(default_factory=dict)
 
 
@@ -90,8 +90,36 @@ class Builder(Transformer[Token, Any]):
     def statement(self, children: Children) -> None:
         progress.get().statements.append(children[0])
 
+    brace = statement
+
+    def loop(self, children: Children) -> tree.Loop:
+        return tree.Loop(_across(children), children[1], _shallow(children[3]))
+
+    def plate(self, children: Children) -> tree.Plate:
+        return tree.Plate(_across(children), children[1])
+
+    def close(self, children: Children) -> tree.Close:
+        return tree.Close(span_of(children[0]))
+
+    def include(self, children: Children) -> tree.Include:
+        return tree.Include(_across(children), name_at(span_of(children[1])))
+
+    def shared_table(self, children: Children) -> tree.SharedTable:
+        return tree.SharedTable(_across(children), children[1], children[2] or (), children[3])
+
+    def parameters(self, children: Children) -> tuple[tree.Name, ...]:
+        return tuple(children[1:-1])
+
+    def formula(self, children: Children) -> tree.Formula:
+        return tree.Formula(_across(children), str(children[0]), _shallow(children[1]))
+
+    def reference(self, children: Children) -> tree.Indexed:
+        return tree.Indexed(_across(children), children[0], tuple(children[2::3]))
+
     def definition(self, children: Children) -> tree.Definition:
         name, domain, parents, body = children
+        for reference in (name, *(parents or ())):
+            _shallow(reference)
         return tree.Definition(_across(children), name, domain, parents or (), body)
 
     domain = question

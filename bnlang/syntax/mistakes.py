@@ -23,6 +23,9 @@ _EXPECTED = {
     "LESS": "`<`",
     "GREATER": "`>`",
     "EQUALS": "`=`",
+    "TILDE": "`~`",
+    "STRING": "a quoted path",
+    "IN": "`in`",
     "_NEWLINE": "the end of the line",
 }
 _LOOKALIKES = {
@@ -37,7 +40,6 @@ _IN_A_HEADING = {
     "{": "a colon goes before the states: `Name: {a, b} < ... >`",
     ":": "the states go before the parents: `Name: {a, b} | Parent < ... >`",
     "(": "define a variable as `Name | Parent < ... >`; to test the model, start with `assert`",
-    "=": "a named number starts with `param`",
 }
 _WORD = re.compile(r"\w")
 
@@ -63,6 +65,10 @@ def unclosed(opener: Span, closer: str, last: Span) -> Diagnostic:
         opener,
         notes=(Note(last, f"expected `{closer}` after this"),) if last != opener else (),
     )
+
+
+def closes_nothing(span: Span) -> Diagnostic:
+    return Diagnostic("syntax", "this `}` closes no `for` or `plate`", span)
 
 
 def unfinished(last: Span, accepted: set[str]) -> Diagnostic:
@@ -102,8 +108,12 @@ def bad_escape(span: Span) -> Diagnostic:
 def _expected(accepted: set[str]) -> str:
     if "NUMBER" in accepted:
         accepted = accepted - {"LBRACE", "ELSE"}
-    if "IN" in accepted:
-        accepted = accepted - {"LESS", "GREATER", "EQUALS"}
+    if "NAME" in accepted:
+        accepted = accepted - {"STRING"}
+    if "FOR" in accepted:
+        accepted = accepted - {"RBRACE"}
+    if {"IN", "NOT"} <= accepted:
+        accepted = accepted - {"LESS", "GREATER", "EQUALS", "IN"}
     if "OR" in accepted:
         accepted = accepted - {"EQUALS"}
     if "LESS" in accepted:
@@ -123,7 +133,9 @@ def _advice(found: Span, accepted: set[str], before: list[Span]) -> str:
         return "a label is a state of the parent, such as `true` or `false`"
     if text[0] in "<>=" and "AND" in accepted:
         return "comparisons do not chain; join two with `and`"
-    if text in RESERVED and "NAME" in accepted:
+    if previous in RESERVED and len(before) == 1 and not _WORD.match(text):
+        text = previous
+    if text in RESERVED and ("NAME" in accepted or text == previous):
         return f'`{text}` is a reserved word; as a name it needs quotes: `"{text}"`'
     if touching and previous[-1].isdigit() and _WORD.match(text):
         return f'a name that starts with a digit needs quotes: `"{previous}{text}"`'

@@ -11,6 +11,7 @@ from lark.lark import PostLex
 
 from bnlang.errors import ModelError, Report, Source, Span
 from bnlang.syntax import recovery, tree
+from bnlang.syntax.blocks import nest
 from bnlang.syntax.builder import Builder, Progress, keep_comment, progress
 
 _PACKAGE = Path(__file__).parent.parent
@@ -33,12 +34,12 @@ def parse_model(source: Source, report: Report) -> tree.File:
             finished = done.statements[-1].span.end if done.statements else 0
             failure = _failure(error, source, max(start, finished))
         report.add(failure.diagnostic())
-        done.statements += failure.salvage()
         start = failure.resume()
+        done.statements += failure.salvage(start)
     else:
         report.finish()
     comments = tuple(span for _, span in sorted(done.comments.items()))
-    return tree.File(tuple(done.statements), comments, _docs(source, done.statements))
+    return tree.File(nest(done.statements, report), comments, _docs(source, done.statements))
 
 
 def parse_expression(source: Source) -> tree.Expression:
@@ -67,7 +68,7 @@ def _failure(error: UnexpectedInput | ModelError, source: Source, after: int) ->
     return recovery.Failure(source, after, position, stopped.accepts())
 
 
-def _docs(source: Source, statements: list[tree.Statement]) -> dict[int, str]:
+def _docs(source: Source, statements: list[tree.Statement | tree.Close]) -> dict[int, str]:
     docs = {}
     end = 0
     for statement in statements:

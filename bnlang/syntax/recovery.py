@@ -3,6 +3,7 @@
 The grammar has given up on this text, so these patterns only judge what it looks like.
 """
 
+import contextlib
 import re
 from dataclasses import dataclass
 
@@ -14,11 +15,13 @@ _STRING = r'"(?:[^"\\\r\n]|\\.)*+"'
 _NAME = rf"""(?:[^\s!-/:-@\[-^`{{-~]++|{_STRING})"""
 _GAP = re.compile(r"(?:[\s;\ufeff]|#[^\r\n]*)*+")
 _TOKEN = re.compile(rf"#[^\r\n]*|[0-9][\w.]*%?|{_NAME}|->|[<>=!~]=|//|\S")
-_DECLARED = re.compile(rf"(?!assert\b)(?:(param|states)\s+)?({_NAME})")
+_DECLARED = re.compile(rf"(?:(?:param|states|table)\s+)?({_NAME})")
+_REFERENCE = rf"{_NAME}(?:\[[^\]]*+\])*+"
 _STATEMENT = re.compile(
-    rf"\s*(?:(?:param|states|assert)\s|{_NAME}\s*(?:[|<]|:\s*(?:\{{|{_NAME}\s*(?:[|<]|\.\.))))"
+    rf"\s*(?:(?:param|states|assert|table|include|for|plate)\s|{_REFERENCE}\s*"
+    rf"(?:[|<]|~(?!=)|:\s*(?:\{{|bins\(|{_NAME}\s*(?:[|<~]|\.\.))))"
 )
-_UNINDENTED_AND_NO_ROW = re.compile(rf"(?![0-9]){_NAME}(?![^<|]*(?::|->))")
+_NAMED_AND_NO_ROW = re.compile(rf"\s*(?![0-9]){_NAME}(?![^<|]*(?::|->))")
 _ENDS_A_TABLE = re.compile(r"[^#]*(?<!-)>\s*(?:#|$)")
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
@@ -54,25 +57,30 @@ class Failure:
         last = before[-1] if before else self.source.whole
         return mistakes.unfinished(last, set() if ran_on else self.accepted)
 
-    def salvage(self) -> list[tree.Broken]:
-        declared = _DECLARED.match(self.source.text, self._start)
-        if not declared:
-            return []
-        span = Span(self.source, *declared.span(2))
-        try:
-            return [tree.Broken(span, declared[1] or "", name_at(span))]
-        except ModelError:
-            return []
+    def salvage(self, end: int) -> list[tree.Statement | tree.Close]:
+        """What the text that is skipped, up to `end`, would have declared, opened and closed."""
+        tokens = self._tokens(self._start, end)
+        texts = [token.text for token in tokens]
+        balance = texts.count("{") - texts.count("}")
+        if texts[:1] in (["for"], ["plate"]):
+            return [tree.BrokenBlock(tokens[0])] * (balance > 0)
+        kept: list[tree.Statement | tree.Close] = []
+        if declared := _DECLARED.match(self.source.text, self._start):
+            with contextlib.suppress(ModelError):
+                span = Span(self.source, *declared.span(1))
+                kept.append(tree.Broken(span, name_at(span)))
+        return kept + [tree.Close(tokens[-1]) for _ in range(-balance)]
 
     def resume(self) -> int:
         starts = self.source.line_starts
         end_of_line = starts[self._line - 1] + len(self.source.line(self._line))
-        in_table = _unclosed(self._tokens(self._start, end_of_line))
+        unclosed = _unclosed(self._tokens(self._start, end_of_line))
+        in_table = unclosed and unclosed.text != "{"
         for line in range(max(self._line, self._first_line + 1), len(starts) + 1):
             fresh = (
                 line > self._line
                 and not in_table
-                and _UNINDENTED_AND_NO_ROW.match(self.source.line(line))
+                and _NAMED_AND_NO_ROW.match(self.source.line(line))
             )
             closed = line > self._line and _ENDS_A_TABLE.match(self.source.line(line - 1))
             if fresh or closed or self._starts_statement(line):
@@ -80,7 +88,8 @@ class Failure:
         return len(self.source.text)
 
     def _starts_statement(self, line: int) -> bool:
-        return bool(_STATEMENT.match(self.source.line(line)))
+        text = self.source.line(line)
+        return bool(_STATEMENT.match(text)) or text.strip() == "}"
 
     def _tokens(self, start: int, end: int) -> list[Span]:
         matches = _TOKEN.finditer(self.source.text, start, end)
@@ -88,9 +97,10 @@ class Failure:
 
 
 def _unclosed(tokens: list[Span]) -> Span | None:
-    compares = bool(tokens) and tokens[0].text in ("assert", "param")
+    compares = bool(tokens) and tokens[0].text == "assert"
     opened: list[Span] = []
     for token in tokens:
+        compares |= not opened and token.text in ("=", "~")
         if opened and token.text == _CLOSERS[opened[-1].text]:
             opened.pop()
         elif token.text in _CLOSERS and not (token.text == "<" and (opened or compares)):

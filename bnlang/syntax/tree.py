@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bnlang.errors import Span
@@ -11,6 +11,12 @@ from bnlang.errors import Span
 class Name(NamedTuple):
     span: Span
     text: str  # in NFC, without quotes
+
+
+class Indexed(NamedTuple):
+    span: Span
+    base: Name
+    indices: tuple[Expression, ...]
 
 
 class Number(NamedTuple):
@@ -87,9 +93,11 @@ class Call(NamedTuple):
     given: tuple[Expression, ...]  # after the bar
 
 
+Reference = Name | Indexed
 Atom = Name | Number | Blank | Star
 Expression = (
     Atom
+    | Indexed
     | Group
     | Prefix
     | Operation
@@ -136,12 +144,47 @@ class Table(NamedTuple):
     rows: tuple[Row, ...]
 
 
+class Formula(NamedTuple):
+    span: Span
+    operator: str  # `=` for a function, `~` for a distribution
+    expression: Expression
+
+
 class Definition(NamedTuple):
     span: Span
-    name: Name
+    name: Reference
     domain: Expression | None
-    parents: tuple[Name, ...]
+    parents: tuple[Reference, ...]
+    body: Table | Formula
+
+
+class SharedTable(NamedTuple):
+    span: Span
+    name: Name
+    parameters: tuple[Name, ...]
     body: Table
+
+
+class Include(NamedTuple):
+    span: Span
+    path: Name
+
+
+class Loop(NamedTuple):
+    span: Span  # of a block: up to its opening brace
+    variable: Name
+    values: Expression
+    body: tuple[Statement, ...] = ()
+
+
+class Plate(NamedTuple):
+    span: Span
+    name: Name
+    body: tuple[Statement, ...] = ()
+
+
+class Close(NamedTuple):
+    span: Span
 
 
 class States(NamedTuple):
@@ -165,11 +208,16 @@ class Broken(NamedTuple):
     """A statement that did not parse. It keeps its name, so that its users report nothing."""
 
     span: Span
-    keyword: str  # empty for a variable
     name: Name
 
 
-Statement = Definition | States | Param | Assert | Broken
+class BrokenBlock(NamedTuple):
+    span: Span
+    body: tuple[Statement, ...] = ()
+
+
+Block = Loop | Plate | BrokenBlock
+Statement = Definition | States | Param | SharedTable | Include | Assert | Broken | Block
 
 
 class File(NamedTuple):
@@ -182,7 +230,7 @@ def children(node: Expression) -> tuple[Expression, ...]:
     match node:
         case Group(_, inner) | Prefix(_, _, inner):
             return (inner,)
-        case Operation(_, items) | Set(_, items) | Vector(_, items):
+        case Indexed(_, _, items) | Operation(_, items) | Set(_, items) | Vector(_, items):
             return items
         case Comparison(_, _, a, b) | Interval(_, a, b) | Pair(_, a, b):
             return a, b
@@ -193,14 +241,42 @@ def children(node: Expression) -> tuple[Expression, ...]:
     return ()
 
 
-def names_in(root: Expression) -> Iterator[Name]:
-    """The names that an expression mentions, left to right, without those of its functions."""
+def with_children(node: Expression, new: Sequence[Expression]) -> Expression:
+    match node:
+        case Group(span) | Interval(span) | Pair(span) | Conditional(span):
+            return type(node)(span, *new)
+        case Prefix(span, operator) | Comparison(span, operator):
+            return type(node)(span, operator, *new)
+        case Set(span) | Vector(span):
+            return type(node)(span, tuple(new))
+        case Operation(span, _, operators):
+            return Operation(span, tuple(new), operators)
+        case Indexed(span, base):
+            return Indexed(span, base, tuple(new))
+        case Call(span, function, arguments):
+            return Call(span, function, tuple(new[: len(arguments)]), tuple(new[len(arguments) :]))
+    return node
+
+
+def walk(root: Expression) -> Iterator[Expression]:
     waiting = [root]
     while waiting:
         node = waiting.pop()
-        if isinstance(node, Name):
-            yield node
+        yield node
         waiting += reversed(children(node))
+
+
+def names_in(root: Expression) -> Iterator[Name]:
+    """The names that an expression mentions, left to right, without those of its functions."""
+    return (node for node in walk(root) if isinstance(node, Name))
+
+
+def statements_in(statements: Sequence[Statement]) -> Iterator[Statement]:
+    """With those inside blocks."""
+    for statement in statements:
+        yield statement
+        if isinstance(statement, Block):
+            yield from statements_in(statement.body)
 
 
 def ungrouped(node: Expression) -> Expression:

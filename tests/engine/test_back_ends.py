@@ -7,9 +7,9 @@ import pytest
 
 from bnlang.engine import Backend, Batch, Executable, folding, jit, loops, supports
 from bnlang.engine import arithmetic as arithmetic_module
-from bnlang.engine import contraction as contraction_module
 from bnlang.engine import executable as executable_module
-from bnlang.network import Request
+from bnlang.network import Request, Weights
+from bnlang.network import contraction as contraction_module
 from bnlang.network.limits import PLAN_MEMORY
 from bnlang.planner import plan
 from tests.support import joint_table, random_network
@@ -29,13 +29,15 @@ def random_job(seed, rows):
     observed = tuple(dict.fromkeys(intervened + some(0.35)))
     optional = frozenset(name for name in observed if chance.random() < 0.5)
     targets = tuple((name,) for name in some(0.8)) + tuple(filter(None, [some(0.3), some(0.3)]))
-    request = Request(targets, observed, optional, some(0.15) + some(0.1))
+    soft = tuple((name,) for name in some(0.15)) + (some(0.3),) * int(chance.integers(2))
+    request = Request(targets, observed, optional, soft)
     codes = np.zeros((rows, len(observed)), np.int64)
     for column, name in enumerate(observed):
         codes[:, column] = chance.integers(-(name in optional), len(network[name].states), rows)
-    shapes = [(rows, len(network[name].states)) for name in request.soft]
+    shapes = [(rows, network.cases(scope)) for scope in soft]
     likelihoods = [chance.random(shape) * (chance.random(shape) > 0.15) for shape in shapes]
-    return network, request, Batch(codes, likelihoods)
+    weights = [Weights(each, -chance.integers(0, 4, each.shape) * 1.0) for each in likelihoods]
+    return network, request, Batch(codes, weights)
 
 
 def enumerated(network, request, batch):
@@ -44,14 +46,18 @@ def enumerated(network, request, batch):
     evidence, rows = [], []
     for row in range(batch.rows):
         weights = [
-            (name, each[row]) for name, each in zip(request.soft, batch.likelihoods, strict=True)
+            (scope, m[row] * 2 ** e[row])
+            for scope, (m, e) in zip(request.soft, batch.likelihoods, strict=True)
         ]
         for name, code in zip(request.observed, batch.codes[row], strict=True):
             if code >= 0:
-                weights.append((name, np.eye(len(network[name].states))[code]))
+                weights.append(((name,), np.eye(len(network[name].states))[code]))
         weighted = joint
-        for name, vector in weights:
-            weighted = np.einsum(weighted, axes, vector, [names.index(name)], axes)
+        for scope, vector in weights:
+            own = [names.index(name) for name in scope]
+            weighted = np.einsum(
+                weighted, axes, vector.reshape([joint.shape[i] for i in own]), own, axes
+            )
         evidence.append(weighted.sum())
         tables = [np.einsum(weighted, axes, [names.index(n) for n in t]) for t in request.targets]
         cells = np.concatenate([[], *(table.ravel() for table in tables)])
@@ -84,6 +90,7 @@ def size(request, monkeypatch):
         monkeypatch.setattr(supports, "_SMALL_MASK", 4)
         monkeypatch.setattr(supports, "_MOST_TERMS_LISTED", 300)
         monkeypatch.setattr(contraction_module, "_SMALL", 0)
+        monkeypatch.setattr(arithmetic_module, "_SMALL", 0)
         monkeypatch.setattr(arithmetic_module, "_TERMS_AT_ONCE", 4)
 
 

@@ -11,7 +11,7 @@ from bnlang.engine.lowering import lower
 from bnlang.engine.native import Native
 from bnlang.engine.verify import verify
 from bnlang.engine.workspace import Workspace
-from bnlang.network import Network, Request
+from bnlang.network import Network, Request, Weights
 from bnlang.network.limits import PLAN_MEMORY
 from bnlang.planner import plan
 from tests.support import grid
@@ -20,7 +20,7 @@ from tests.support import grid
 def lowered(text, observed, soft=()):
     network = Network.of(bnlang.loads(text).variables.values())
     targets = tuple((name,) for name in network.variables if name not in observed)
-    return lower(plan(network, Request(targets, observed, soft=soft), PLAN_MEMORY).program)
+    return lower(plan(network, Request(targets, observed, soft=(soft,)), PLAN_MEMORY).program)
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,9 @@ def test_verification_catches_a_wild_offset(code, kind, field):
 @pytest.mark.parametrize("wild", [-1, 2])
 def test_the_native_back_end_checks_its_own_copy_of_the_codes(code, wild):
     with pytest.raises(AssertionError, match="out of range"):
-        Native(code, PLAN_MEMORY).run(Batch(np.array([[0, wild]]), [np.ones((1, 2))]), PLAIN, 1)
+        Native(code, PLAN_MEMORY).run(
+            Batch(np.array([[0, wild]]), [Weights.of(np.ones((1, 2)))]), PLAIN, 1
+        )
 
 
 def test_live_tensors_never_share_cells_and_dead_ones_are_reused():

@@ -57,7 +57,8 @@ each_format = pytest.mark.parametrize("suffix", ["bif", "bifxml"])
 @each_format
 def test_asymmetric_models(read, suffix, tmp_path):
     models = [model_of(random_network(np.random.default_rng(seed), single=0)) for seed in range(6)]
-    models += [bnlang.load(path) for path in sorted(EXAMPLES.glob("*.bn"))]
+    models += [bnlang.load(EXAMPLES / f"{name}.bn") for name in ("burglary", "smoking", "pumps")]
+    models.append(bnlang.loads("A < 0.2 >; T: bins(-inf, -1, 0.5, inf) ~ normal(A, 1)"))
     models.append(bnlang.loads("## a = b; {c}\n## d\nA: {3, 1, 2} < 1e-7, 0.25, _ >"))
     for model in models:
         check(model, read, tmp_path / f"m.{suffix}")

@@ -133,8 +133,8 @@ def tampered(model, path, change=None, tables=None):
         ({"variables": [1]}, None, "not a whole"),
         ({"orders": "text"}, None, "not a whole"),
         (None, np.array([{}], object), "not doubles"),
-        (None, np.full(20, 0.6), "sums to 1.2"),
-        (None, np.full(19, 0.5), "needs 4"),
+        (None, np.full(20, 0.6), "does not sum to one"),
+        (None, np.full(19, 0.5), "fewer numbers"),
         (None, np.full(21, 0.5), "more numbers"),
     ],
 )
@@ -144,7 +144,7 @@ def test_a_saved_plan_is_checked(change, tables, message, burglary, tmp_path):
 
 
 def test_saved_orders_are_only_hints(burglary, tmp_path):
-    orders = [["Alarm", "Alarm", *burglary.variables], ["Nobody"], []]
+    orders = [list(burglary.variables), ["Nobody"], []]
     model = bnlang.load(tampered(burglary, tmp_path / "p.bnp", {"orders": orders}))
     assert model.marginals()["JohnCalls"]["true"] == pytest.approx(0.0521389757)
 

@@ -118,7 +118,7 @@ def test_a_broken_statement_is_one_error_and_the_rest_is_still_checked(broken):
 def test_damaged_source_gives_a_model_or_a_diagnostic():
     chance, refused = random.Random(0), 0
     sources = [
-        re.sub("#.*\n", "", path.read_text("utf-8")) for path in sorted(EXAMPLES.glob("*.bn"))
+        re.sub("#.*\n", "", path.read_text("utf-8")) for path in sorted(EXAMPLES.rglob("*.bn"))
     ]
     sources = [re.findall(r"[\w.]+|\s+|.", text) for text in sources]
     spare = [

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 
 from bnlang.errors import Report
 from bnlang.formats import mistakes
+from bnlang.formats.capacity import check_only_tables
 from bnlang.formats.plain_names import plain_names
 from bnlang.formats.text import portable_number
 from bnlang.network import Network, Variable
 
 
 def write(network: Network, report: Report) -> Iterator[str]:
-    variables = network.visible
+    check_only_tables(network, "BIF", report)
+    variables = network.variables.values()
     names = plain_names((variable.name for variable in variables), are_states=False)
     states = {
         variable.name: plain_names(variable.states, are_states=True) for variable in variables

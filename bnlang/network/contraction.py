@@ -1,14 +1,14 @@
 """One pairwise contraction of labelled NumPy arrays."""
 
 import math
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bnlang.planner.program import Labels
-
 Array = NDArray[Any]
+Labels = tuple[Hashable, ...]
 
 _SMALL = 2**12  # products of two sizes under this are quicker in `einsum` than rearranged
 
@@ -19,7 +19,7 @@ class Pairing(NamedTuple):
     left: list[Labels]  # the labels of the stack, of the rows, and of the sum
     right: list[Labels]  # the labels of the stack, of the sum, and of the columns
     result: Labels
-    sizes: dict[int, int]
+    sizes: dict[Hashable, int]
 
     @classmethod
     def of(cls, a: Array, left: Labels, b: Array, right: Labels, out: Labels) -> "Pairing":
@@ -55,6 +55,8 @@ def contract(a: Array, left: Labels, b: Array, right: Labels, out: Labels) -> Ar
 
 def spread(array: Array, own: Labels, labels: Labels) -> Array:
     """The array with an axis for each of `labels`, of length one where it has none."""
+    if own == labels:
+        return array
     order = [own.index(label) for label in labels if label in own]
     shape = [array.shape[own.index(label)] if label in own else 1 for label in labels]
     return array.transpose(order).reshape(shape)

@@ -1,0 +1,11 @@
+"""The Python interface. `loading` and `model` show the whole pipeline:
+
+.bn text -> syntax -> semantics -+-> Network -> planner -> Program -> engine
+other files -> formats ----------+      +-> formats
+"""
+
+from bnlang.api.loading import load, loads
+from bnlang.api.model import Answer, Model
+from bnlang.api.plan import Plan
+
+__all__ = ["Answer", "Model", "Plan", "load", "loads"]

@@ -1,0 +1,154 @@
+"""A checked network, and what can be asked of it."""
+
+import math
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from fractions import Fraction
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
+
+from bnlang import files
+from bnlang.api.plan import Plan
+from bnlang.errors import BnError, BnWarning, DataError, Report, Source
+from bnlang.files import PathLike
+from bnlang.formats import bif, bn, bnp, xmlbif
+from bnlang.inference import mistakes
+from bnlang.inference.answers import Marginals, Nested
+from bnlang.inference.claims import Verdict, evaluate, judge
+from bnlang.inference.evidence import Evidence, observe, plan_lists
+from bnlang.inference.plates import plate_findings
+from bnlang.inference.rows import Job
+from bnlang.inference.world import Population, World
+from bnlang.network import Probability, Question, Variable
+from bnlang.network.mistakes import unknown_name
+from bnlang.semantics import Checked, Claim
+from bnlang.syntax import parse_expression
+
+Data = Mapping[str, object]  # for each plate: a path, a frame, or a mapping of columns
+
+_WRITERS = {"bif": bif.write, "xmlbif": xmlbif.write, "bn": bn.write}
+
+
+class Answer(NamedTuple):
+    value: Fraction | bool | Nested  # a Fraction holds what is too small for a float
+    question: Question | None  # None for an expression over several
+    notes: tuple[str, ...]  # such as the bin that a value fell in
+    population: dict[str, int]  # the rows of each plate
+
+
+class Model:
+    """It never changes, so threads may share it."""
+
+    def __init__(self, checked: Checked, world: World, saved: bnp.Compiled | None = None) -> None:
+        self._checked, self._world, self._saved = checked, world, saved
+        self._network = checked.network
+
+    def __repr__(self) -> str:
+        return f"<bnlang.Model of {len(self.variables):,} variables>"
+
+    @property
+    def variables(self) -> Mapping[str, Variable]:
+        return MappingProxyType(self._network.variables)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """What the model was read from."""
+        return self._checked.files
+
+    @property
+    def populations(self) -> Mapping[str, Population]:
+        return MappingProxyType(self._world.populations)
+
+    def with_data(
+        self, data: Data | None, unknown: Literal["error", "missing"] = "error"
+    ) -> "Model":
+        """This model with tables for its plates, which are read once, here."""
+        if data is None:
+            return self
+        if not isinstance(data, Mapping):
+            raise DataError(
+                mistakes.wrong_argument("data", "a mapping from plates to tables", data)
+            )
+        if unknown not in ("error", "missing"):
+            raise DataError(mistakes.wrong_argument("unknown", '"error" or "missing"', unknown))
+        runner, populations = self._world.runner, dict(self._world.populations)
+        for plate, table in data.items():
+            from bnlang.tables import tally  # Polars is slow to import
+
+            if plate not in self._network.plates:
+                raise DataError(unknown_name(None, str(plate), self._network.plates, "plate"))
+            domains = {variable.name: variable.domain for variable in self._network.plates[plate]}
+            sample, used, unused, skipped = tally(table, plate, domains, unknown)
+            findings = plate_findings(runner, plate, sample)
+            populations[plate] = Population(
+                int(sample.counts.sum()), used, unused, skipped, findings
+            )
+        return Model(self._checked, World(runner, populations), self._saved)
+
+    def query(self, question: str, data: Data | None = None) -> Any:
+        """A float, a bool, or a mapping with one level of states for each free variable."""
+        value = self.answer(question, data).value
+        if not isinstance(value, Fraction):
+            return value
+        too_large = abs(value) > sys.float_info.max
+        return (math.inf if value > 0 else -math.inf) if too_large else float(value)
+
+    def answer(self, question: str, data: Data | None = None) -> Answer:
+        """Like `query`, with notes, and with the digits of a probability below 1e-308."""
+        claim = Claim.of_query(parse_expression(Source("question", question)), self._checked.scope)
+        world = self.with_data(data)._world
+        asked = [each for each in claim.questions.values() if isinstance(each, Probability)]
+        notes = tuple(dict.fromkeys(note for each in asked for note in each.notes))
+        rows = {plate: each.rows for plate, each in world.populations.items() if asked}
+        return Answer(evaluate(world, claim), claim.lone_question, notes, rows)
+
+    def marginals(self, evidence: Evidence | None = None, data: Data | None = None) -> Marginals:
+        """The distribution of each variable that has states, and is not observed or in a plate."""
+        seen = observe(self._network, evidence)
+        unseen = (each for name, each in self.variables.items() if name not in seen.states)
+        targets = tuple([each.name for each in unseen if each.states and not each.plate])
+        observed = (*sorted(seen.states), *seen.densities)
+        return Job(self.with_data(data)._world, targets, observed).marginals(seen)
+
+    def log_evidence(self, evidence: Evidence | None = None, data: Data | None = None) -> float:
+        """The natural logarithm of P(evidence), which is -inf if that is impossible."""
+        world = self.with_data(data)._world
+        findings = [*world.background(), *observe(self._network, evidence).findings(self._network)]
+        scale = math.fsum(finding.log_scale for finding in findings)
+        return float(world.runner.given(findings).log_evidence()[0]) + scale
+
+    def test(self, data: Data | None = None) -> list[Verdict]:
+        """Run the model's `assert` statements."""
+        world = self.with_data(data)._world
+        asked = (each for claim, _ in self._checked.assertions for each in claim.questions.values())
+        if any(isinstance(question, Probability) for question in asked):
+            world.background()  # a missing table is one mistake, not one for each assertion
+        return [judge(world, *assertion) for assertion in self._checked.assertions]
+
+    def compile(
+        self, targets: Iterable[str] | None = None, observed: Iterable[str] | None = None
+    ) -> Plan:
+        """A plan for rows of evidence. Either list defaults to all that the other leaves out."""
+        if self._saved and targets is None and observed is None:
+            targets, observed = self._saved.targets, self._saved.observed
+        return Plan(Job(self._world, *plan_lists(self._network, targets, observed)))
+
+    def export(self, kind: str) -> Iterator[str]:
+        """The model as `bn`, `bif` or `xmlbif` text, a piece at a time."""
+        if kind not in _WRITERS:
+            raise DataError(unknown_name(None, kind, _WRITERS, "text format"))
+        report = Report()
+        yield from _WRITERS[kind](self._network, report)
+        for diagnostic in report.finish():
+            warnings.warn(BnWarning(diagnostic), stacklevel=2)
+
+    def save(self, path: PathLike, kind: str | None = None) -> None:
+        """Write the model in the format that `kind`, or else the file's suffix, names."""
+        kind = kind or files.kind_of(path)
+        if kind is None:
+            raise BnError(files.unknown_kind(path))
+        if kind == "plan":
+            self.compile().save(path)
+        else:
+            files.write_bytes(path, map(str.encode, self.export(kind)))

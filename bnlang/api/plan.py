@@ -1,0 +1,49 @@
+"""A model compiled for rows of evidence."""
+
+from numpy.typing import ArrayLike
+
+from bnlang import files
+from bnlang.errors import BnError
+from bnlang.files import PathLike
+from bnlang.formats import bnp
+from bnlang.inference.answers import Marginals
+from bnlang.inference.evidence import Evidence, observe, thread_count
+from bnlang.inference.rows import Job, Results
+from bnlang.planner.cost import Cost
+
+
+class Plan:
+    """A model compiled for fixed targets and observed variables. Threads may share it."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        job.planned()  # so that a plan that is too large is refused at once
+
+    def __repr__(self) -> str:
+        return f"<bnlang.Plan of {len(self.targets):,} targets, {len(self.observed):,} observed>"
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return self._job.targets
+
+    @property
+    def observed(self) -> tuple[str, ...]:
+        return self._job.observed
+
+    def cost(self, gaps: bool = False) -> Cost:
+        """What one row takes; with `gaps`, when any observed variable may be unknown."""
+        return self._job.planned(gaps).cost
+
+    def marginals(self, evidence: Evidence | None = None) -> Marginals:
+        """Each target's distribution. An observed variable that is left out is unknown."""
+        return self._job.marginals(observe(self._job.world.network, evidence))
+
+    def run(self, codes: ArrayLike, threads: int | None = None) -> Results:
+        """Answer rows of codes: for each observed variable a state's position, or -1."""
+        return self._job.run(codes, thread_count(threads))
+
+    def save(self, path: PathLike) -> None:
+        if files.kind_of(path) not in ("plan", None):
+            raise BnError(files.not_a_plan_name(path))
+        compiled = bnp.Compiled(self.targets, self.observed, self._job.planned().orders)
+        files.write_bytes(path, [bnp.write(self._job.world.network, compiled)])

@@ -1,0 +1,10 @@
+"""Saved plans: a zip of `plan.json` and `tables.npy`.
+
+The file holds the network, what was asked, and the elimination orders as hints. It holds no code
+and no offset, so it runs on any processor and a damaged file cannot reach the kernel.
+"""
+
+from bnlang.formats.bnp.reader import read
+from bnlang.formats.bnp.writer import Compiled, write
+
+__all__ = ["Compiled", "read", "write"]

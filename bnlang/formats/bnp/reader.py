@@ -1,0 +1,175 @@
+"""The members of a saved plan -> Network. Nothing in them is trusted."""
+
+import io
+import itertools
+import json
+import math
+import zipfile
+import zlib
+from fractions import Fraction
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from bnlang.errors import ModelError, Source, Span
+from bnlang.formats import mistakes
+from bnlang.formats.bnp.writer import DOUBLE, VERSION, Compiled
+from bnlang.network import Chain, Densities, Domain, Floats, Network, Variable, limits, rows
+from bnlang.network.budget import Budget, check_limit
+from bnlang.network.distributions import FAMILIES, Distribution
+from bnlang.network.graph import loops
+from bnlang.network.model import hidden_name, hidden_variable
+from bnlang.network.names import checked_name
+
+_BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
+_BAD_CONTENTS = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    SyntaxError,
+    TokenError,
+    TypeError,
+    ValueError,
+)
+
+
+def read(name: str, data: bytes) -> tuple[Network, Compiled]:
+    span = Source(name).whole
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+            check_limit(span, "unpacked, this file", size, "byte", limits.FILE_BYTES)
+            description = json.loads(archive.read("plan.json"))
+            if description["version"] != VERSION:
+                raise ModelError(mistakes.newer_plan(span, description["version"]))
+            numbers = _doubles(archive.read("tables.npy"))
+        network = _Reader(span, numbers).network(description["variables"])
+        targets, observed = _names(description["targets"]), _names(description["observed"])
+        _require(
+            network.variables.keys() >= {*targets, *observed}, "it names what it does not hold"
+        )
+        return network, Compiled(targets, observed, tuple(map(_names, description["orders"])))
+    except (*_BAD_ARCHIVE, *_BAD_CONTENTS) as error:
+        raise ModelError(mistakes.damaged_plan(span, str(error))) from None
+
+
+def _require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise ValueError(otherwise)
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    is_text = isinstance(value, list) and all(isinstance(each, str) for each in value)
+    _require(is_text and len(set(value)) == len(value), "a list of names is something else")
+    return tuple(value)
+
+
+def _doubles(data: bytes) -> Floats:
+    """Not `np.load`, which would allocate whatever the header claims."""
+    stream = io.BytesIO(data)
+    npy.read_magic(stream)
+    _require(npy.read_array_header_1_0(stream)[2] == DOUBLE, "its tables are not doubles")
+    return np.frombuffer(data, DOUBLE, offset=stream.tell())
+
+
+def _distribution(family: str, *arguments: float) -> Distribution:
+    exact = tuple(Fraction(float(each)) for each in arguments)
+    rules = zip(FAMILIES[family].parameters.values(), exact, strict=True)
+    is_valid = FAMILIES[family].is_continuous and all(rule.holds(value) for rule, value in rules)
+    _require(is_valid, "a distribution has no density")
+    return Distribution(family, exact)
+
+
+class _Reader:
+    def __init__(self, span: Span, numbers: Floats) -> None:
+        self._span, self._numbers, self._budget = span, numbers, Budget()
+        self._domains: dict[str, Domain] = {}
+
+    def network(self, entries: list[dict[str, Any]]) -> Network:
+        check_limit(self._span, "this model", len(entries), "variable", limits.VARIABLES)
+        names = self._checked([entry["name"] for entry in entries])
+        self._domains = dict(zip(names, map(self._domain, entries), strict=True))
+        network = Network.of(map(self._variable, entries))
+        _require(names and not len(self._numbers), "it holds more numbers than its tables need")
+        for variable in network.variables.values():
+            parents = [network[name] for name in variable.parents]
+            is_allowed = (each.states and each.plate in (None, variable.plate) for each in parents)
+            _require(all(is_allowed), "a variable has a parent that it may not have")
+        _require(not loops({name: network[name].parents for name in names}), "it has a cycle")
+        return network
+
+    def _checked(self, value: Any) -> tuple[str, ...]:
+        names = _names(value)
+        _require(
+            all(checked_name(name, self._span) == name for name in names), "a name is not in NFC"
+        )
+        return names
+
+    def _domain(self, entry: dict[str, Any]) -> Domain:
+        states = self._checked(entry["states"])
+        check_limit(self._span, "a variable", len(states), "state", limits.STATES)
+        values = tuple(Fraction(top, bottom) for top, bottom in entry.get("values", ()))
+        fits = len(values) in (0, len(states)) and all(map(math.isfinite, values))
+        edges = tuple(map(float, entry.get("edges", ())))
+        if edges:
+            rising = all(low < high for low, high in itertools.pairwise(edges))
+            fits = fits and rising and Domain.of_bins(edges).states == states
+        _require(fits, "values or edges do not fit their states")
+        return Domain(states, values, edges)
+
+    def _variable(self, entry: dict[str, Any]) -> Variable:
+        name, parents = entry["name"], _names(entry["parents"])
+        domain = self._domains[name]
+        *hidden, last = entry.get("links", [{"parents": parents}])
+        sizes = {parent: len(self._domains[parent]) for parent in parents}
+        shape = (*sizes.values(), len(domain))
+        links = []
+        for number, link in enumerate(hidden):
+            inputs, cases = self._inputs(name, link, sizes)
+            links.append(hidden_variable(name, number, inputs, self._table(cases, link["states"])))
+            sizes[links[-1].name] = len(links[-1].domain)
+        inputs, cases = self._inputs(name, last, sizes)
+        own = self._densities(entry, cases) if domain.is_real else self._table(cases, len(domain))
+        chain = Chain((*links, Variable(name, domain, inputs, own)), shape)
+        doc, plate, written = entry.get("doc", ""), entry.get("plate"), entry.get("free_parameters")
+        _require(isinstance(doc, str), "a doc is not text")
+        self._checked([plate] if plate is not None else [])
+        if written is not None or hidden or domain.is_real:
+            _require(isinstance(written, int), "a count is not a number")
+        return Variable(
+            name, domain, parents, chain if "links" in entry else own, doc, plate, written
+        )
+
+    def _inputs(
+        self, owner: str, link: dict[str, Any], sizes: dict[str, int]
+    ) -> tuple[tuple[str, ...], list[int]]:
+        """An earlier link is named by its number, and serves only once."""
+        inputs = _names(
+            [hidden_name(owner, x) if isinstance(x, int) else x for x in link["parents"]]
+        )
+        return inputs, [
+            sizes[name] if name in self._domains else sizes.pop(name) for name in inputs
+        ]
+
+    def _take(self, cases: list[int], states: int) -> Floats:
+        _require(isinstance(states, int) and states > 0, "a link has no states")
+        self._budget.claim(self._span, [*cases, states])
+        own, self._numbers = np.split(self._numbers, [math.prod(cases) * states])
+        _require(
+            own.size == math.prod(cases) * states, "it holds fewer numbers than its tables need"
+        )
+        return own.reshape(*cases, states)
+
+    def _table(self, cases: list[int], states: int) -> Floats:
+        table = self._take(cases, states)
+        in_range = ((table >= 0) & (table <= 1)).all()
+        _require(in_range and (rows.gaps(table) <= 1e-12).all(), "a row does not sum to one")
+        return table
+
+    def _densities(self, entry: dict[str, Any], cases: list[int]) -> Densities:
+        distributions = tuple(_distribution(*each) for each in entry["distributions"])
+        choice = self._take(cases, 1)[..., 0]
+        _require(np.isin(choice, range(len(distributions))).all(), "a case has no distribution")
+        return Densities(choice.astype(np.intp), distributions)

@@ -1,0 +1,44 @@
+"""What a text format cannot hold is refused before any of it is written."""
+
+import math
+
+from bnlang.errors import ModelError, Report, TooLarge
+from bnlang.formats import mistakes
+from bnlang.network import Chain, Network, limits
+from bnlang.network.mistakes import over_limit
+from bnlang.network.names import spell
+
+
+def check_tables_fit(network: Network) -> None:
+    """Every chain is written as one table."""
+    total = 0
+    for name, variable in network.variables.items():
+        if not variable.domain.is_real:
+            chain = variable.definition
+            cells = math.prod(chain.shape) if isinstance(chain, Chain) else variable.table.size
+            total += cells
+            if cells > limits.TABLE_CELLS or len(variable.parents) > limits.PARENTS:
+                raise TooLarge(mistakes.too_wide(name, len(variable.parents), cells))
+    if total > limits.MODEL_CELLS:
+        raise TooLarge(
+            over_limit(None, "written out, this model", total, "cell", limits.MODEL_CELLS)
+        )
+
+
+def check_only_tables(network: Network, format_name: str, report: Report) -> None:
+    for plate in network.plates:
+        raise ModelError(mistakes.cannot_hold(format_name, f"the plate `{spell(plate)}`"))
+    for name, variable in network.variables.items():
+        if variable.domain.is_real:
+            advice = "give it `bins(...)`, or save a plan"
+            raise ModelError(
+                mistakes.cannot_hold(format_name, f"the `real` `{spell(name)}`", advice)
+            )
+    check_tables_fit(network)
+    numeric = [
+        name
+        for name, each in network.variables.items()
+        if each.domain.declared_values or each.domain.edges
+    ]
+    if numeric:
+        report.add(mistakes.names_only(format_name, numeric))

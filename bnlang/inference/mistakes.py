@@ -1,0 +1,71 @@
+"""The wording of mistakes in evidence, codes and data."""
+
+import reprlib
+from collections.abc import Sequence
+
+from bnlang.errors import Diagnostic, Note, Source, Span
+from bnlang.errors.wording import listed, quoted
+from bnlang.network import Finding, Probability
+from bnlang.network.distributions import Distribution
+from bnlang.network.domain import number_text
+from bnlang.network.mistakes import case_text
+from bnlang.network.names import spell
+
+
+def wrong_argument(name: str, wanted: str, given: object) -> Diagnostic:
+    return Diagnostic("type", f"`{name}` must be {wanted}, not {reprlib.repr(given)}")
+
+
+def bad_codes(message: str) -> Diagnostic:
+    advice = "a code is a state's position from 0, or -1 for unknown"
+    return Diagnostic("codes", message, help=advice)
+
+
+def not_observed(names: Sequence[str]) -> Diagnostic:
+    return Diagnostic(
+        "not-observed",
+        f"this plan takes no evidence on {quoted(names, 'or')}",
+        help="compile one that has it among `observed`, or use `model.marginals`",
+    )
+
+
+def impossible(culprits: Sequence[Finding]) -> Diagnostic:
+    *others, last = culprits
+    verdict = "cannot hold together" if others else "has probability zero"
+    return Diagnostic(
+        "impossible",
+        f"the evidence is impossible: {quoted(finding.text for finding in culprits)} {verdict}",
+        last.span,
+        notes=tuple(Note(each.span, "") for each in others[:4] if each.span),
+        help="check the evidence, or the zeros in the tables above it",
+    )
+
+
+def impossible_cases(question: Probability, cases: Sequence[Sequence[str]]) -> Diagnostic:
+    texts = listed((f"({case_text(question.cases, case)})" for case in cases), most=4)
+    message = f"the answer leaves out what is impossible: {texts}"
+    return Diagnostic("impossible-case", message, question.span, severity="warning")
+
+
+def impossible_row(table: str, row: int) -> Diagnostic:
+    return Diagnostic(
+        "impossible",
+        f"the evidence is impossible: row {row} has probability zero",
+        Source(table).whole,
+        help="check that row, or the zeros in the plate's tables",
+    )
+
+
+def infinite_density(
+    span: Span | None, name: str, distribution: Distribution, value: float
+) -> Diagnostic:
+    where = f"`{spell(name)} = {number_text(value)}`"
+    return Diagnostic("range", f"the density of {distribution} is infinite at {where}", span)
+
+
+def no_data(plate: str) -> Diagnostic:
+    return Diagnostic(
+        "no-data",
+        f"the plate `{spell(plate)}` stands for the rows of a table, and none was given",
+        help=f'add `--data {plate}=FILE`, or in Python `data={{"{plate}": table}}`',
+    )

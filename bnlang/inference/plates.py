@@ -1,0 +1,141 @@
+"""A plate's table as evidence about the variables outside it.
+
+Given those outside parents the rows are independent, so their likelihoods multiply. Each distinct
+row's comes from the engine, as the joint answer over those parents when they favour no state.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bnlang.engine import Batch, Codes
+from bnlang.errors import ImpossibleEvidence, TooLarge
+from bnlang.inference import mistakes
+from bnlang.inference.gaps import run_with_gaps
+from bnlang.inference.readings import log_likelihoods
+from bnlang.inference.runner import Runner
+from bnlang.network import Finding, Floats, Network, Request, Weights, limits
+from bnlang.network.graph import ancestors
+from bnlang.network.mistakes import over_limit
+from bnlang.network.names import spell
+
+_CELLS_AT_ONCE = 2**21
+_SAFE_LOG = math.log(1e-250)  # a product that stays above this has lost nothing to underflow
+_SMALL_ANSWER = 1e-80
+
+
+class Sample(NamedTuple):
+    """The distinct rows of a table."""
+
+    name: str
+    columns: dict[str, Floats]  # by variable: a state's position or a real's value; NaN is unknown
+    counts: Floats
+    first_rows: NDArray[np.int64]  # where each first stands, for messages
+
+
+def plate_findings(runner: Runner, plate: str, sample: Sample) -> tuple[Finding, ...]:
+    if not len(sample.counts):
+        return ()
+    parts = _independent_parts(runner.network, plate, list(sample.columns))
+    return tuple(_Part(runner, plate, names, sample).finding() for names in parts)
+
+
+def _independent_parts(network: Network, plate: str, observed: list[str]) -> Iterator[list[str]]:
+    """The variables that the columns rest on, in groups that no arrow inside the plate joins."""
+    near: dict[str, list[str]] = {
+        name: [] for name in ancestors(network, observed) if network[name].plate == plate
+    }
+    for name in near:
+        for parent in filter(near.__contains__, network[name].parents):
+            near[name].append(parent)
+            near[parent].append(name)
+    while near:
+        part, waiting = [], [next(iter(near))]
+        while waiting:
+            if (name := waiting.pop()) in near:
+                part.append(name)
+                waiting += near.pop(name)
+        yield part
+
+
+class _Part:
+    def __init__(self, runner: Runner, plate: str, names: list[str], sample: Sample) -> None:
+        self._plate, self._sample = plate, sample
+        network = runner.network
+        parents = dict.fromkeys(parent for name in names for parent in network[name].parents)
+        self._outside = tuple(name for name in parents if network[name].plate is None)
+        self._shape = tuple(len(network[name].domain) for name in self._outside)
+        self._cells = math.prod(self._shape)
+        if self._cells > limits.ANSWER_CELLS:
+            what = f"the joint table of the outside parents of `{spell(plate)}`"
+            raise TooLarge(over_limit(None, what, self._cells, "cell", limits.ANSWER_CELLS))
+        own = Network.of(network[name] for name in (*self._outside, *names))
+        self._runner = runner.on(own.cut_above(self._outside))
+        seen = [network[name] for name in names if name in sample.columns]
+        self._reals = [variable for variable in seen if variable.domain.is_real]
+        self._request = Request(
+            targets=(self._outside,) if self._outside else (),
+            observed=tuple(variable.name for variable in seen if not variable.domain.is_real),
+            soft=tuple(variable.links[-1].parents for variable in self._reals),
+        )
+        tables = (link.table for link in self._runner.network.linked.variables.values())
+        self._least_log = sum(math.log(table[table > 0].min()) for table in tables)
+
+    def finding(self) -> Finding:
+        counts, total = self._sample.counts, np.zeros(self._cells)
+        cases = (self._runner.network.linked.cases(scope) for scope in self._request.soft)
+        chunk = max(1, _CELLS_AT_ONCE // (self._cells + sum(cases)))
+        for start in range(0, len(counts), chunk):
+            rows = slice(start, start + chunk)
+            logs = self._log_likelihoods(rows)
+            for row in np.flatnonzero(logs.max(axis=1) == -np.inf)[:1]:
+                number = int(self._sample.first_rows[rows][row])
+                raise ImpossibleEvidence(mistakes.impossible_row(self._sample.name, number))
+            logs *= counts[rows, np.newaxis]
+            total += logs.sum(axis=0)
+        weights, scale = Weights.of_logs(total)
+        text = f"the rows of {spell(self._plate)}"
+        return Finding(self._outside, weights, text, log_scale=float(scale))
+
+    def _log_likelihoods(self, rows: slice) -> Floats:
+        """log P(row | outside parents), with a column for each case of those parents."""
+        batch, scale, least_logs = self._batch(rows)
+        outcome = run_with_gaps(self._runner.run_once, self._request, batch)
+        shares = outcome.probabilities if self._outside else np.ones((batch.rows, 1))
+        shares[outcome.mantissa == 0] = 0
+        with np.errstate(divide="ignore"):
+            logs = np.log(shares)
+        logs += outcome.log_evidence()[:, np.newaxis]
+        at_risk = (least_logs + self._least_log < _SAFE_LOG) & (outcome.mantissa > 0)
+        if at_risk.any():
+            doubtful = np.nonzero(at_risk[:, np.newaxis] & (shares < _SMALL_ANSWER))
+            logs[doubtful] = self._log_joints(batch.take(doubtful[0]), doubtful[1])
+        logs += scale[:, np.newaxis] + math.log(self._cells)
+        return logs
+
+    def _batch(self, rows: slice) -> tuple[Batch, Floats, Floats]:
+        """With each row's log scale, and the log of the least that its weights can multiply to."""
+        columns, count = self._sample.columns, len(self._sample.counts[rows])
+        codes: Codes = np.empty((count, len(self._request.observed)), np.int32)
+        for index, name in enumerate(self._request.observed):
+            codes[:, index] = np.nan_to_num(columns[name][rows], nan=-1)
+        likelihoods, scale, least = [], np.zeros(count), np.zeros(count)
+        for variable in self._reals:
+            logs = log_likelihoods(variable, columns[variable.name][rows])
+            weights, largest = Weights.of_logs(logs)
+            likelihoods.append(weights)
+            scale += largest
+            least += logs.min(axis=1, where=logs > -np.inf, initial=np.inf) - largest
+        return Batch(codes, likelihoods), scale, least
+
+    def _log_joints(self, batch: Batch, cases: NDArray[np.intp]) -> Floats:
+        """Each row with one case of the outside parents observed, which no size can underflow."""
+        if not batch.rows:
+            return np.zeros(0)
+        codes = np.column_stack([batch.codes, *np.unravel_index(cases, self._shape)])
+        request = Request((), self._request.observed + self._outside, soft=self._request.soft)
+        outcome = run_with_gaps(self._runner.run_once, request, Batch(codes, batch.likelihoods))
+        return outcome.log_evidence()

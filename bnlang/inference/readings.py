@@ -1,0 +1,26 @@
+"""The observed value of a `real` is a likelihood over its parents: its density under each."""
+
+import numpy as np
+
+from bnlang.errors import DataError, Span
+from bnlang.inference import mistakes
+from bnlang.network import Densities, Finding, Floats, Network, Reading, Variable, Weights
+from bnlang.network.distributions import log_densities
+
+
+def as_finding(network: Network, reading: Reading) -> Finding:
+    variable = network[reading.variable]
+    logs = log_likelihoods(variable, np.array([reading.value]), reading.span)
+    weights, scale = Weights.of_logs(logs[0])
+    return Finding(variable.links[-1].parents, weights, reading.text, reading.span, float(scale))
+
+
+def log_likelihoods(variable: Variable, values: Floats, span: Span | None = None) -> Floats:
+    """A row for each value, over the parents of the variable's last link. NaN is unknown."""
+    densities = variable.links[-1].definition
+    assert isinstance(densities, Densities)
+    logs = np.where(np.isnan(values), 0, log_densities(densities.distributions, values))
+    for distribution, row in np.argwhere(~(logs < np.inf))[:1]:
+        culprit = densities.distributions[distribution]
+        raise DataError(mistakes.infinite_density(span, variable.name, culprit, values[row]))
+    return np.asarray(logs.T[:, densities.choice.ravel()])

@@ -1,0 +1,35 @@
+"""A network, with what the tables of its plates say about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bnlang.errors import DataError
+from bnlang.inference import mistakes
+from bnlang.inference.runner import Runner
+from bnlang.network import Finding, Network
+
+
+class Population(NamedTuple):
+    rows: int
+    used: tuple[str, ...]  # columns
+    unused: tuple[str, ...]
+    skipped_cells: int
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    runner: Runner
+    populations: Mapping[str, Population] = field(default_factory=dict)
+
+    @property
+    def network(self) -> Network:
+        return self.runner.network
+
+    def background(self) -> tuple[Finding, ...]:
+        """The findings that every probability is conditioned on."""
+        for plate in self.network.plates:
+            if plate not in self.populations:
+                raise DataError(mistakes.no_data(plate))
+        return tuple(finding for each in self.populations.values() for finding in each.findings)

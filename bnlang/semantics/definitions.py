@@ -1,0 +1,136 @@
+"""One definition, from its heading and its body to a Variable."""
+
+import functools
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+from bnlang.errors import Abandoned, ModelError, Report, Span
+from bnlang.network import Densities, Floats, Variable
+from bnlang.network.budget import Budget
+from bnlang.network.mistakes import repeated
+from bnlang.semantics import mistakes
+from bnlang.semantics.expressions import BUILT_IN, Evaluator
+from bnlang.semantics.formulas import define_by_formula
+from bnlang.semantics.indices import names, without_indices
+from bnlang.semantics.scope import Scope
+from bnlang.semantics.states import Subject
+from bnlang.semantics.tables import expand_table
+from bnlang.semantics.terms import Gates
+from bnlang.semantics.unrolling import Place
+from bnlang.syntax import tree
+
+
+class Heading(NamedTuple):
+    subject: Subject
+    listed: list[Subject]  # after the bar
+    definition: tree.Definition
+    place: Place
+
+
+class Definer:
+    def __init__(
+        self, tables: Mapping[str, tree.SharedTable], scope: Scope, report: Report
+    ) -> None:
+        self._tables, self._scope, self._report = tables, scope, report
+        self.budget = Budget()
+        self.uses: dict[str, dict[str, Span]] = {}  # where each variable names its parents
+        self._expanded: dict[Hashable, Floats | Densities] = {}
+
+    def heading(self, name: str, definition: tree.Definition, place: Place) -> Heading:
+        scope, failures = place.scope(self._scope), self._report.failures
+        uses = self.uses[name] = {}
+        listed = []
+        for reference in definition.parents:
+            with self._report.recovering():
+                for parent in names(reference, scope):
+                    if parent.text in uses:
+                        what = f"the parent {mistakes.named(parent.text)}"
+                        raise ModelError(repeated(parent.span, what, uses[parent.text]))
+                    uses[parent.text] = parent.span
+                    listed.append(Subject(parent.text, scope.domain(parent)))
+        domain = scope.domains[name]
+        if domain is None or self._report.failures > failures:
+            raise Abandoned
+        if isinstance(definition.body, tree.Table) or self._shared_table(definition.body):
+            shape = [len(parent.domain) for parent in listed] + [len(domain) or 1]
+            self.budget.claim(definition.name.span, shape)
+        return Heading(Subject(name, domain), listed, definition, place)
+
+    def variable(self, heading: Heading, doc: str) -> Variable:
+        subject, listed, definition, place = heading
+        body, scope = definition.body, place.scope(self._scope)
+        if isinstance(body, tree.Table):
+            table = self._expand(place.key(body.span), body, heading, scope)
+        elif shared := self._shared_table(body):
+            table = self._use(shared, body.expression, heading, scope)
+        else:
+            return self._formula(heading, body, scope, doc)
+        parents = tuple([parent.name for parent in listed])
+        written = sum(len(x.arguments) for x in table[1]) if isinstance(table, Densities) else None
+        return Variable(*subject, parents, table, doc, place.plate, written)
+
+    def _shared_table(self, body: tree.Formula) -> tree.SharedTable | None:
+        node = body.expression
+        name = node.function if isinstance(node, tree.Call) else node
+        if body.operator == "=" or not isinstance(name, tree.Name) or name.text in BUILT_IN:
+            return None
+        if name.text not in self._tables and name.text not in self._scope:
+            raise self._scope.unknown(name, "distribution or table", [*self._tables, *BUILT_IN])
+        return self._tables.get(name.text)
+
+    def _use(
+        self, shared: tree.SharedTable, use: tree.Expression, heading: Heading, scope: Scope
+    ) -> Floats | Densities:
+        arguments, given = (use.arguments, use.given) if isinstance(use, tree.Call) else ((), ())
+        parameters = [name.text for name in shared.parameters]
+        if len(arguments) != len(parameters) or given:
+            form = f"{shared.name.span.text}({', '.join(parameters)})"
+            raise ModelError(mistakes.usage(use.span, shared.name.text, form))
+        values = tuple(map(Evaluator(scope).constant, arguments))
+        inside = self._scope.within(dict(zip(parameters, values, strict=True)))
+        with self._report.recovering(
+            functools.partial(mistakes.in_use, use.span, heading.subject.name)
+        ):
+            return self._expand((shared.span, values), shared.body, heading, inside)
+        raise Abandoned
+
+    def _expand(
+        self, key: Hashable, table: tree.Table, heading: Heading, scope: Scope
+    ) -> Floats | Densities:
+        """Turns and uses that come to the same table share one array."""
+        key = key, *(id(each.domain) for each in (heading.subject, *heading.listed))
+        if key not in self._expanded:
+            self._expanded[key] = expand_table(
+                table, heading.subject, heading.listed, scope, self._report
+            )
+        return self._expanded[key]
+
+    def _formula(self, heading: Heading, body: tree.Formula, scope: Scope, doc: str) -> Variable:
+        subject, listed, definition, place = heading
+        body = body._replace(expression=without_indices(body.expression, scope))
+        gates = Gates(subject.name, self.budget)
+        try:
+            last, written = define_by_formula(body, subject, scope, gates)
+        finally:
+            mentioned = dict(sorted(gates.mentioned.items(), key=lambda item: item[1].start))
+            self.uses[subject.name] = mentioned | self.uses[subject.name]
+        if definition.parents:
+            self._compare(listed, mentioned, self.uses[subject.name])
+        if subject.name in self.uses[subject.name]:
+            raise Abandoned  # to be reported as a cycle
+        parents = tuple([each.name for each in listed] if definition.parents else mentioned)
+        shape = tuple([len(scope.domains[name] or ()) for name in (*parents, subject.name)])
+        chain = gates.chain(last, parents, shape)
+        return Variable(*subject, parents, chain, doc, place.plate, written)
+
+    def _compare(
+        self, listed: Sequence[Subject], mentioned: Mapping[str, Span], places: Mapping[str, Span]
+    ) -> None:
+        """A bar lists exactly the variables that the formula mentions."""
+        after_the_bar = {parent.name for parent in listed}
+        for name, span in mentioned.items():
+            if name not in after_the_bar:
+                raise ModelError(mistakes.unlisted_parent(span, name))
+        for parent in listed:
+            if parent.name not in mentioned:
+                self._report.add(mistakes.unused_parent(places[parent.name], parent.name))

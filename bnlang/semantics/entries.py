@@ -1,0 +1,130 @@
+"""The numbers of one row, and of one likelihood."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+from bnlang.errors import ModelError, Span
+from bnlang.network.distributions import Distribution
+from bnlang.network.mistakes import not_a_probability, repeated, row_length, too_small
+from bnlang.network.names import spell_state
+from bnlang.semantics import mistakes
+from bnlang.semantics.distributions import rows_of
+from bnlang.semantics.expressions import DISTRIBUTIONS, Evaluator
+from bnlang.semantics.scope import Scope
+from bnlang.semantics.states import Subject
+from bnlang.syntax import tree
+
+_SMALLEST = Fraction(math.ulp(0.0))
+
+
+class RowReader:
+    """Reads probabilities for the states of one variable. Their sum is for the caller to check."""
+
+    def __init__(self, subject: Subject, ordered: bool, scope: Scope) -> None:
+        """`ordered` is false for a plain Boolean, whose states were never written down."""
+        self._subject, self._ordered, self._scope = subject, ordered, scope
+        self._states = len(subject.domain)
+
+    def read(self, values: tree.Entries | tree.Numbers | tree.Certain) -> list[float]:
+        match values:
+            case tree.Numbers(span):
+                return self._plain(span)
+            case tree.Certain(_, state):
+                certain = Evaluator(self._scope).state(self._subject, state)
+                return [float(position == certain) for position in range(self._states)]
+            case tree.Entries(span, [tree.Name(_, "uniform")]):
+                if "uniform" in self._scope.parameters:
+                    raise ModelError(mistakes.ambiguous(span, "uniform", "a row of equal numbers"))
+                return [1 / self._states] * self._states
+            case tree.Entries(span, [tree.Name(_, word)]) if word not in self._scope:
+                if self._subject.domain.find(word) is not None:
+                    raise ModelError(mistakes.state_for_number(span, word))
+            case tree.Entries(span, [tree.Call(_, tree.Name(_, word))]) if word in DISTRIBUTIONS:
+                row: list[float] = rows_of([self.distribution(values)], self._subject, span)[
+                    0
+                ].tolist()
+                return row
+        return [float(value) for value in self._exact(values)]
+
+    def distribution(self, values: tree.Entries | tree.Numbers | tree.Certain) -> Distribution:
+        match values:
+            case tree.Entries(_, [tree.Call() as call]):
+                evaluator = Evaluator(self._scope)
+                (found,) = evaluator.settled(evaluator.distribution(call)).values
+                assert isinstance(found, Distribution)
+                return found
+        raise ModelError(mistakes.real_needs_density(values.span, self._subject.name))
+
+    def by_state(self, span: Span, items: Sequence[tree.Expression]) -> dict[int, tree.Expression]:
+        """Each entry under its state's position, from `state = p` pairs or from their order."""
+        pairs = [
+            item for item in items if isinstance(item, tree.Comparison) and item.operator == "="
+        ]
+        if not pairs:
+            self._check_length(span, len(items), items[0])
+            return dict(enumerate(items))
+        if len(pairs) < len(items):
+            raise ModelError(mistakes.mixed_entries(span))
+        entries: dict[int, tree.Comparison] = {}
+        for pair in pairs:
+            position = Evaluator(self._scope).state(self._subject, pair.left)
+            if position in entries:
+                what = f"the state `{spell_state(self._subject.domain.states[position])}`"
+                raise ModelError(repeated(pair.left.span, what, entries[position].left.span))
+            entries[position] = pair
+        return {position: pair.right for position, pair in entries.items()}
+
+    def _plain(self, span: Span) -> list[float]:
+        parts = span.text.split(",")
+        self._check_length(span, len(parts))
+        values = list(map(float, parts))
+        if max(values) > 1:
+            index = next(index for index, value in enumerate(values) if value > 1)
+            end = span.start + len(",".join(parts[: index + 1]).rstrip())
+            place = Span(span.source, end - len(parts[index].strip()), end)
+            raise ModelError(not_a_probability(place, values[index]))
+        return values
+
+    def _exact(self, values: tree.Entries) -> list[Fraction]:
+        span, items = values
+        domain = self._subject.domain
+        if domain.is_boolean and len(items) == 1 and not isinstance(items[0], tree.Comparison):
+            truth = self._probability(items[0])
+            row = [holdable(1 - truth, span), truth]
+            return row if domain.position_of_truth(True) else row[::-1]
+        entries = self.by_state(span, items)
+        blanks = [position for position, node in entries.items() if isinstance(node, tree.Blank)]
+        if len(blanks) > 1:
+            raise ModelError(repeated(entries[blanks[1]].span, "`_`", entries[blanks[0]].span))
+        row = [Fraction(0)] * self._states
+        for position, node in entries.items():
+            if position not in blanks:
+                row[position] = self._probability(node)
+        for position in blanks:
+            row[position] = holdable(
+                max(1 - sum(row, Fraction(0)), Fraction(0)), entries[position].span
+            )
+        return row
+
+    def _check_length(self, span: Span, length: int, first: tree.Expression | None = None) -> None:
+        name, domain = self._subject
+        if isinstance(first, tree.Call) and length == 1:
+            Evaluator(self._scope).term(first)  # it may be a distribution, misspelt
+        if not self._ordered:
+            raise ModelError(mistakes.boolean_order(span, name, length))
+        if length != self._states:
+            raise ModelError(row_length(span, length, name, domain))
+
+    def _probability(self, node: tree.Expression) -> Fraction:
+        value = Evaluator(self._scope).constant(node)
+        if not 0 <= value <= 1:
+            shown = float(max(min(value, Fraction(10**308)), Fraction(-(10**308))))
+            raise ModelError(not_a_probability(node.span, shown))
+        return holdable(value, node.span)
+
+
+def holdable(value: Fraction, span: Span) -> Fraction:
+    if value and value < _SMALLEST:
+        raise ModelError(too_small(span))
+    return value

@@ -1,0 +1,119 @@
+"""Definitions by `=` and `~`: a state, or a distribution, for each case of what they mention."""
+
+import math
+import sys
+from fractions import Fraction
+
+import numpy as np
+
+from bnlang.errors import ModelError, Span
+from bnlang.network import Densities, Floats, Variable, limits
+from bnlang.network.distributions import Distribution
+from bnlang.network.domain import number_text
+from bnlang.network.mistakes import unknown_state
+from bnlang.network.names import spell_state
+from bnlang.semantics import mistakes
+from bnlang.semantics.distributions import check_for_real, rows_of
+from bnlang.semantics.expressions import NOISY_GATES, Evaluator
+from bnlang.semantics.noisy import noisy_gate
+from bnlang.semantics.scope import Scope
+from bnlang.semantics.states import Subject, state_spelling
+from bnlang.semantics.terms import Failed, Gates, Kind, Term, Value
+from bnlang.syntax import tree
+
+_MOST_CASES_TO_CONFIRM = limits.ANSWER_CELLS
+
+
+def define_by_formula(
+    body: tree.Formula, subject: Subject, scope: Scope, gates: Gates
+) -> tuple[Variable, int]:
+    """The last link of the variable's chain, and how many free numbers it has."""
+    node, evaluator = tree.ungrouped(body.expression), Evaluator(scope, gates)
+    if body.operator == "~" and isinstance(node, tree.Call) and node.function.text in NOISY_GATES:
+        return noisy_gate(node, subject, evaluator, gates)
+    define = _function if body.operator == "=" else _drawn
+    try:
+        term, definition = define(node, subject, evaluator, gates)
+    except ModelError as error:
+        # Gates forget that two terms share a variable, so the faulty case may never come about.
+        cases = math.prod(len(scope.domains[name] or ()) for name in gates.mentioned)
+        if error.diagnostics[0].code not in ("outside-domain", "arithmetic") or not gates.count:
+            raise
+        if cases > _MOST_CASES_TO_CONFIRM:
+            raise
+        gates.shut()
+        term, definition = define(node, subject, evaluator, gates)
+    numbers = sum(
+        isinstance(each, tree.Number) or _is_parameter(each, scope) for each in tree.walk(node)
+    )
+    return Variable(*subject, term.variables, definition), numbers if body.operator == "~" else 0
+
+
+def _is_parameter(node: tree.Expression, scope: Scope) -> bool:
+    return isinstance(node, tree.Name) and node.text in scope.parameters
+
+
+def _drawn(
+    node: tree.Expression, subject: Subject, evaluator: Evaluator, gates: Gates
+) -> tuple[Term, Floats | Densities]:
+    term = evaluator.settled(evaluator.distribution(node))
+    distributions = tuple(value for value in term.values if isinstance(value, Distribution))
+    gates.budget.claim(node.span, (*term.choice.shape, len(subject.domain) or 1))
+    if subject.domain.is_real:
+        check_for_real(distributions, subject, node.span)
+        return term, Densities(term.choice, distributions)
+    return term, rows_of(distributions, subject, node.span)[term.choice]
+
+
+def _function(
+    node: tree.Expression, subject: Subject, evaluator: Evaluator, gates: Gates
+) -> tuple[Term, Floats]:
+    if subject.domain.is_real:
+        raise ModelError(mistakes.real_needs_density(node.span, subject.name))
+    term = evaluator.settled(_position(node, subject, evaluator))
+    gates.budget.claim(node.span, (*term.choice.shape, len(subject.domain)))
+    positions = np.array(term.values, np.intp)[term.choice]
+    return term, np.asarray(
+        positions[..., np.newaxis] == np.arange(len(subject.domain)), np.float64
+    )
+
+
+def _position(node: tree.Expression, subject: Subject, evaluator: Evaluator) -> Term:
+    """The position of the resulting state. A result may name that state outright."""
+    node, domain, scope = tree.ungrouped(node), subject.domain, evaluator.scope
+    if isinstance(node, tree.Conditional):
+        branches = (_position(each, subject, evaluator) for each in (node.then, node.otherwise))
+        return evaluator.choose(node.span, evaluator.truth(node.test), *branches)
+    text = state_spelling(node)
+    is_defined = isinstance(node, tree.Name) and node.text in scope
+    if text is not None and (position := domain.find(text)) is not None:
+        if is_defined:
+            raise ModelError(mistakes.ambiguous(node.span, text, f"a state of `{subject.name}`"))
+        return Term(Kind.NUMBER, (Fraction(position),))
+    if isinstance(node, tree.Name) and not (is_defined or domain.values or "[" in node.text):
+        raise ModelError(unknown_state(node.span, node.text, *subject))
+    source = evaluator.subject(node)
+    by_value = (
+        source and source.domain.values and domain.positions.keys().isdisjoint(source.domain.states)
+    )
+    term = evaluator.number(node) if by_value else evaluator.term(node)
+    if term.kind is Kind.DISTRIBUTION:
+        raise ModelError(
+            mistakes.expected(node.span, "a state", "a distribution follows `~`, not `=`")
+        )
+    return evaluator.apply(node.span, Kind.NUMBER, lambda x: _located(x, subject, node.span), term)
+
+
+def _located(value: Fraction | bool | str, subject: Subject, span: Span) -> Value:
+    domain = subject.domain
+    if isinstance(value, Fraction):
+        number = float(max(min(value, Fraction(sys.float_info.max)), Fraction(-sys.float_info.max)))
+        position, shown = domain.locate(number), number_text(number)
+    elif isinstance(value, bool):
+        shown = str(value).lower()
+        position = domain.locate(value) if domain.values else domain.find(shown)
+    else:
+        position, shown = domain.find(value), spell_state(value)
+    if position is None:
+        return Failed(mistakes.outside_domain(span, shown, *subject))
+    return Fraction(position)

@@ -1,0 +1,101 @@
+"""Mistakes in names and expressions."""
+
+from bnlang.errors import Diagnostic, Span
+from bnlang.network import Domain
+from bnlang.network.domain import number_text
+from bnlang.network.names import spell, spell_finding
+from bnlang.syntax import tree
+
+
+def named(name: str) -> str:
+    return f"`{spell(name)}`"
+
+
+def expected(span: Span, what: str, advice: str = "") -> Diagnostic:
+    return Diagnostic("type", f"expected {what}", span, help=advice)
+
+
+def state_for_variable(span: Span, variable: str) -> Diagnostic:
+    return Diagnostic(
+        "unknown-name",
+        f"`{span.text}` is not a variable, but a state of {named(variable)}",
+        span,
+        help=f"write `{spell(variable)} = {span.text}`, or `{spell(variable)} in {{...}}`",
+    )
+
+
+def several_states(span: Span, variable: str) -> Diagnostic:
+    return expected(span, "one state", f"for several, write `{spell(variable)} in {{a, b}}`")
+
+
+def wrong_kind(span: Span, wanted: str, found: str) -> Diagnostic:
+    return expected(span, f"{wanted}, but this is {found}")
+
+
+def out_of_place(node: tree.Expression) -> Diagnostic:
+    match node:
+        case tree.Blank():
+            advice = "`_` is what the other entries of a row leave, or any state in a label"
+        case tree.Star():
+            advice = "`*` stands alone before the bar: `P(* | A)`"
+        case tree.Set():
+            advice = "to test for one of several states, write `A in {a, b}`"
+        case tree.Pair():
+            advice = "to name a state, write `A = a`"
+        case _:
+            advice = ""
+    return expected(node.span, "a single value", advice)
+
+
+def no_values(span: Span, name: str, domain: Domain) -> Diagnostic:
+    if domain.edges:
+        advice = f"compare it with an edge: `{spell(name)} >= {number_text(domain.edges[1])}`"
+        return Diagnostic(
+            "bins", f"the bins of {named(name)} take no part in arithmetic", span, help=advice
+        )
+    return Diagnostic(
+        "type",
+        f"the states of {named(name)} are not numbers, so they have no order or arithmetic",
+        span,
+        help="name those that you mean (`a or b` in a label, `in {a, b}` in an event), "
+        "or give them values: `{low = 1, high = 2}`",
+    )
+
+
+def not_boolean(span: Span, name: str, domain: Domain) -> Diagnostic:
+    advice = f"compare it with a state: `{spell_finding(name, domain.states[0])}`"
+    return expected(span, f"true or false, but {named(name)} is not Boolean", advice)
+
+
+def no_common_state(span: Span, left: str, right: str) -> Diagnostic:
+    message = f"{named(left)} and {named(right)} have no state in common, so they are never equal"
+    return Diagnostic("type", message, span)
+
+
+def not_constant(span: Span, name: str) -> Diagnostic:
+    advice = "to depend on a variable, list it after the bar and give each of its states a row"
+    return expected(span, f"a fixed number, but {named(name)} is a variable", advice)
+
+
+def ambiguous(span: Span, name: str, other: str) -> Diagnostic:
+    message = f"{named(name)} could be {other}, or a variable or parameter"
+    return Diagnostic("ambiguous", message, span, help="rename the variable or parameter")
+
+
+def ambiguous_state(span: Span, name: str, variable: str) -> Diagnostic:
+    return Diagnostic(
+        "ambiguous",
+        f"{named(name)} could be a state of {named(variable)}, or a variable or parameter",
+        span,
+        help=f"for the state, write `{spell(variable)} in {{{spell(name)}}}`",
+    )
+
+
+def undefined(span: Span, reason: str) -> Diagnostic:
+    return Diagnostic("arithmetic", reason, span)
+
+
+def usage(span: Span, function: str, form: str) -> Diagnostic:
+    return Diagnostic(
+        "arguments", f"these are not the arguments of `{function}`", span, help=f"write `{form}`"
+    )
