@@ -25,12 +25,20 @@ class Domains:
     def __init__(self, lists: Mapping[str, tree.States], scope: Scope, report: Report) -> None:
         self._scope, self._budget = scope, Budget()
         self._made: dict[Hashable, Domain] = {}
+        self._reserved: set[Hashable] = set()
         self._declared: dict[str, Domain | None] = dict.fromkeys(lists)
         for name, statement in lists.items():
             with report.recovering():
                 if name == "real":
                     raise ModelError(mistakes.built_in_name(statement.name.span, name))
                 self._declared[name] = _listed(statement.members, Evaluator(scope))
+
+    def reserve(self, node: tree.Expression | None, place: Place) -> None:
+        """Ranges that grow with a loop can pass the limit on cells alone, so count them first."""
+        if isinstance(node, tree.Interval) and (key := place.key(node.span)) not in self._reserved:
+            self._reserved.add(key)
+            states = _integers(node, Evaluator(place.scope(self._scope)))
+            self._budget.claim(node.span, [len(states)])
 
     def of(self, node: tree.Expression | None, place: Place) -> Domain:
         if node is None:
@@ -44,11 +52,10 @@ class Domains:
         match node:
             case tree.Set():
                 return _listed(node, evaluator)
-            case tree.Interval(span):
-                low, high = evaluator.bounds(node)
-                check_limit(span, "this range", high - low + 1, "state", limits.STATES)
-                self._budget.claim(span, [high - low + 1])
-                return Domain(tuple(map(sys.intern, map(str, range(low, high + 1)))))
+            case tree.Interval():
+                if self._budget.is_spent:
+                    raise Abandoned
+                return Domain(tuple(map(sys.intern, map(str, _integers(node, evaluator)))))
             case tree.Call(_, tree.Name(_, "bins")):
                 return _bins(node, evaluator)
             case tree.Name(_, "real"):
@@ -63,6 +70,12 @@ class Domains:
                 return domain
         kinds = "states, such as `{low, high}`, `0..5`, `bins(0, 10, inf)` or `real`"
         raise ModelError(mistakes.expected(node.span, kinds))
+
+
+def _integers(node: tree.Interval, evaluator: Evaluator) -> range:
+    low, high = evaluator.bounds(node)
+    check_limit(node.span, "this range", high - low + 1, "state", limits.STATES)
+    return range(low, high + 1)
 
 
 def _listed(node: tree.Set, evaluator: Evaluator) -> Domain:

@@ -41,6 +41,9 @@ def analyse(source: Source, settings: Mapping[str, Setting], read: ReadInclude) 
     if not definitions and not report.failures:
         report.add(no_variables(source.whole))
     domains = Domains(declarations.state_lists, scope, report)
+    for definition, place in definitions.values():
+        with report.recovering(place.explain):
+            domains.reserve(definition.domain, place)
     for name, (definition, place) in definitions.items():
         with report.recovering(place.explain):
             scope.domains[name] = domains.of(definition.domain, place)

@@ -56,7 +56,11 @@ class _Size(NamedTuple):
     assertions: int = 0
 
     def plus(self, other: "_Size", times: int, span: Span) -> "_Size":
-        total = _Size(*(mine + times * theirs for mine, theirs in zip(self, other, strict=True)))
+        total = _Size(
+            self.turns + times * other.turns,
+            self.variables + times * other.variables,
+            self.assertions + times * other.assertions,
+        )
         for count, noun, limit in (
             (total.variables, "variable", limits.VARIABLES),
             (total.assertions, "assertion", limits.VARIABLES),
@@ -96,13 +100,16 @@ class Unroller:
         values = self._values(loop, place)
         turns = max(0, values.stop - values.start)
         inner = (each for each in tree.statements_in(loop.body) if isinstance(each, tree.Loop))
-        mentioned = {name.text for each in inner for name in tree.names_in(each.values)}
-        varies = loop.variable.text in mentioned
-        total = _Size().plus(_Size(turns=turns), int(varies), loop.span)
-        for value in values if varies else values[:1]:
-            body = self._size(loop.body, place.turn(loop, value))
-            total = total.plus(body, 1 if varies else turns, loop.span)
-        return total.plus(_Size(turns=turns), int(not varies), loop.span)
+        if not any(
+            x.text == loop.variable.text for each in inner for x in tree.names_in(each.values)
+        ):
+            body = self._size(loop.body, place.turn(loop, values.start)) if turns else _Size()
+            return _Size(turns=turns).plus(body, turns, loop.span)
+        # An inner range depends on this loop, so its turns differ and are counted one by one.
+        total = _Size().plus(_Size(turns=1), turns, loop.span)
+        for value in values:
+            total = total.plus(self._size(loop.body, place.turn(loop, value)), 1, loop.span)
+        return total
 
     def _instances(self, statements: Sequence[tree.Statement], place: Place) -> Iterator[Instance]:
         for statement in statements:

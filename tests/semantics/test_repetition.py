@@ -90,6 +90,7 @@ def test_ten_thousand_steps():
         ("for i in 1..1e5 { for j in 1..i { X[i][j] < 0.5 > } }", "the limit is 1,000,000"),
         ("for i in 1..4000 { for j in 1..4000 { } }", "loop turns, and the limit is 10,000,000"),
         ("for i in 1..1e9 { for j in i..0 { } }", "loop turns, and the limit is 10,000,000"),
+        ("for i in 1..17000 { X[i]: 0..i < uniform > }", "134,217,728"),
         ("X: 0..65536 < uniform >", "states, and the limit is 65,536"),
         ("X = count(A[1..1e12]) > 0", "variables, and the limit is 1,000,000"),
         ("for i in 1..24 { C[i] < 0.5 > }; X | C[*] < else: 0.5 >", "the limit is 16,777,216"),
