@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from bnlang import files
@@ -41,7 +42,10 @@ def load(
     if kind is None:
         raise ModelError(files.unknown_kind(path))
     for parameter in params or {}:
-        raise DataError(unknown_name(None, parameter, (), "parameter"))
+        fault = unknown_name(None, parameter, (), "parameter")
+        raise DataError(
+            replace(fault, help="only `.bn` source has parameters; here numbers are fixed")
+        )
     if kind == "plan":
         network, saved = bnp.read(name, data)
         found = Read(network, ())

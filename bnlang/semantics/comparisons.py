@@ -43,6 +43,8 @@ def compare_states(evaluator: "Evaluator", node: tree.Comparison) -> Term | None
         return None
     sides = [_state_names(first), _state_names(second)]
     if set(sides[0].values).isdisjoint(sides[1].values):
+        if first.domain.values and second.domain.values:
+            return None
         raise ModelError(mistakes.no_common_state(span, first.name, second.name))
     return evaluator.apply(span, Kind.TRUTH, RELATIONS[relation], *sides)
 
@@ -58,7 +60,9 @@ def _with_state(
         holds = [RELATIONS[relation](value, domain.values[position]) for value in domain.values]
         return Term.of_variable(subject.name, Kind.TRUTH, holds)
     if domain.edges and not evaluator.subject(other):
-        edge = None if is_equality or position is not None else evaluator.double(other)
+        # A bin holds its lower edge, so `>` and `<=` would split it.
+        splits = relation not in ("<", ">=") or position is not None
+        edge = None if splits else evaluator.double(other)
         if edge not in domain.edges:
             raise ModelError(mistakes.not_an_edge(other.span, *subject))
         return _among(subject, range(domain.edges.index(edge)), relation[0] == "<")

@@ -72,8 +72,14 @@ class Definer:
     def _shared_table(self, body: tree.Formula) -> tree.SharedTable | None:
         node = body.expression
         name = node.function if isinstance(node, tree.Call) else node
-        if body.operator == "=" or not isinstance(name, tree.Name) or name.text in BUILT_IN:
+        if not isinstance(name, tree.Name) or name.text in BUILT_IN:
             return None
+        if body.operator == "=":
+            if name is not node and name.text in self._tables:
+                raise ModelError(mistakes.table_as_function(name.span))
+            return None
+        if name.text == "uniform" and name.text not in self._tables:
+            raise ModelError(mistakes.expected(name.span, "a distribution", "write `< uniform >`"))
         if name.text not in self._tables and name.text not in self._scope:
             raise self._scope.unknown(name, "distribution or table", [*self._tables, *BUILT_IN])
         return self._tables.get(name.text)
@@ -83,7 +89,8 @@ class Definer:
     ) -> Floats | Densities:
         arguments, given = (use.arguments, use.given) if isinstance(use, tree.Call) else ((), ())
         parameters = [name.text for name in shared.parameters]
-        if len(arguments) != len(parameters) or given:
+        named = any(isinstance(each, tree.Comparison | tree.Pair) for each in arguments)
+        if len(arguments) != len(parameters) or given or named:
             form = f"{shared.name.span.text}({', '.join(parameters)})"
             raise ModelError(mistakes.usage(use.span, shared.name.text, form))
         values = tuple(map(Evaluator(scope).constant, arguments))

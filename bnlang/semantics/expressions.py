@@ -68,6 +68,12 @@ class Evaluator:
             raise ModelError(mistakes.expected(node.span, "a whole number"))
         return value.numerator
 
+    def indices(self, node: tree.Interval) -> range:
+        """It may come out empty, as `1..n` does. Written out backwards, it is a slip."""
+        if isinstance(node.low, tree.Number) and isinstance(node.high, tree.Number):
+            self.bounds(node)
+        return range(self.integer(node.low), self.integer(node.high) + 1)
+
     def bounds(self, node: tree.Interval) -> tuple[int, int]:
         low, high = self.integer(node.low), self.integer(node.high)
         if low > high:
@@ -85,6 +91,11 @@ class Evaluator:
         """A state by its name, or an integer state by arithmetic: `t`, `n - 1`."""
         text = state_spelling(node)
         if text is not None and (position := subject.domain.find(text)) is not None:
+            is_alias = subject.domain.is_boolean and len(text) == 1
+            if (is_alias or subject.domain.declared_values) and text in self.scope.parameters:
+                raise ModelError(
+                    mistakes.ambiguous(node.span, text, f"a state of `{subject.name}`")
+                )
             return position
         is_arithmetic = text in self.scope.parameters or isinstance(
             node, tree.Operation | tree.Group
@@ -231,11 +242,22 @@ class Evaluator:
             return Term(Kind.NUMBER, (self.scope.parameter(name),))
         if name.text not in self.scope and not self.gates:
             raise self.scope.unknown(name, "parameter", self.scope.parameters)
+        if name.text not in self.scope and (value := self._value_of_state(name.text)) is not None:
+            return Term(Kind.NUMBER, (value,))
         _, domain = self.variable(name)
         if domain.is_boolean:
             truths = [state.lower() == "true" for state in domain.states]
             return Term.of_variable(name.text, Kind.TRUTH, truths)
         return Term.of_variable(name.text, Kind.STATE, domain.states)
+
+    def _value_of_state(self, state: str) -> Fraction | None:
+        """In `max(A, B) == high`: the value that the variables mentioned so far agree on."""
+        domains = [self.scope.domains[name] for name in self.gates.mentioned] if self.gates else []
+        having = [
+            each for each in domains if each and each.declared_values and state in each.positions
+        ]
+        values = {each.declared_values[each.positions[state]] for each in having}
+        return values.pop() if len(values) == 1 else None
 
     def _operation(self, node: tree.Operation) -> Term:
         logical = node.operators[0] in ("and", "or")

@@ -40,7 +40,11 @@ def define_by_formula(
         if error.diagnostics[0].code not in ("outside-domain", "arithmetic") or not gates.count:
             raise
         if cases > _MOST_CASES_TO_CONFIRM:
-            raise
+            mentions = sum(name.text in gates.mentioned for name in tree.names_in(node))
+            is_sure = mentions == len(gates.mentioned)
+            raise (
+                error if is_sure else ModelError(mistakes.not_ruled_out(*error.diagnostics))
+            ) from None
         gates.shut()
         term, definition = define(node, subject, evaluator, gates)
     numbers = sum(
@@ -86,7 +90,9 @@ def _position(node: tree.Expression, subject: Subject, evaluator: Evaluator) -> 
         return evaluator.choose(node.span, evaluator.truth(node.test), *branches)
     text = state_spelling(node)
     is_defined = isinstance(node, tree.Name) and node.text in scope
-    if text is not None and (position := domain.find(text)) is not None:
+    # `T` and `F` will not do for a result, where they are as likely to be a forgotten variable.
+    is_alias = domain.is_boolean and len(text or "") == 1
+    if text is not None and not is_alias and (position := domain.find(text)) is not None:
         if is_defined:
             raise ModelError(mistakes.ambiguous(node.span, text, f"a state of `{subject.name}`"))
         return Term(Kind.NUMBER, (Fraction(position),))

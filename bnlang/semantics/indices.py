@@ -31,7 +31,8 @@ def names(node: tree.Reference, scope: Scope) -> list[tree.Name]:
             stems = [f"{stem}[{i}]" for stem in stems for i in sorted(scope.indices[stem])]
             continue
         if isinstance(index, tree.Interval):
-            low, high = evaluator.integer(index.low), evaluator.integer(index.high)
+            values = evaluator.indices(index)
+            low, high = values.start, values.stop - 1
         else:
             low = high = evaluator.integer(index)
         check_limit(

@@ -33,7 +33,8 @@ def noisy_gate(
     if len(pairs) < len(call.arguments) or call.given:
         raise ModelError(mistakes.usage(call.span, kind, _FORMS[kind]))
     true_first = domain.is_boolean and not domain.position_of_truth(True)
-    if not domain.is_boolean if kind == "noisy_or" else true_first or domain.is_real:
+    rising = not domain.is_real and list(domain.values or ()) == sorted(domain.values or ())
+    if not (domain.is_boolean if kind == "noisy_or" else rising):
         raise ModelError(mistakes.wrong_gate(call.function.span, kind, subject.name))
     levels = len(domain)
     leaks = [pair for pair in pairs if _is_leak(pair, evaluator)]

@@ -19,6 +19,7 @@ from bnlang.semantics import mistakes
 from bnlang.semantics.numbers import Undefined
 
 _SMALL_TABLE = 2**6  # cells; beyond this, operands go through gates
+_LARGEST_GATE = 2**20  # cells; a term with too many values is better left over its variables
 
 
 class Kind(enum.Enum):
@@ -154,4 +155,5 @@ def _gate_pays(term: Term, among: Sequence[Term]) -> bool:
     """Whether the table shrinks if the term's own variables give way to one for its value."""
     shared = _sizes([other for other in among if other is not term])
     own = [size for name, size in _sizes([term]).items() if name not in shared]
-    return len(term.variables) > 1 and len(term.values) < math.prod(own)
+    affordable = term.choice.size * len(term.values) <= _LARGEST_GATE
+    return affordable and len(term.variables) > 1 and len(term.values) < math.prod(own)

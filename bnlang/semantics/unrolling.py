@@ -123,13 +123,9 @@ class Unroller:
                     yield Instance(statement, place)
 
     def _values(self, loop: tree.Loop, place: Place) -> range:
-        """A range may be empty, as `1..n` is when `n` is 0."""
         with self._report.recovering(place.explain):
             if not isinstance(loop.values, tree.Interval):
                 raise ModelError(mistakes.expected(loop.values.span, "a range, such as `1..10`"))
-            evaluator = Evaluator(place.scope(self._scope))
-            return range(
-                evaluator.integer(loop.values.low), evaluator.integer(loop.values.high) + 1
-            )
+            return Evaluator(place.scope(self._scope)).indices(loop.values)
         self.failed[loop.span] = loop
         return range(0)

@@ -78,7 +78,9 @@ def unfinished(last: Span, accepted: set[str]) -> Diagnostic:
         f"expected {expected}, found nothing more" if expected else "this statement is unfinished",
         last,
         label="it ends here",
-        help="a variable needs a table, as in `Rain < 0.2 >`" if "NAME" not in accepted else "",
+        help="a variable needs a table, as in `Rain < 0.2 >`"
+        if not accepted or "TILDE" in accepted
+        else "",
     )
 
 

@@ -14,6 +14,7 @@ _UNKNOWN_WORDS = frozenset(("", "na", "n/a", "nan", "null", "?"))
 _TRUTHS = {**dict.fromkeys(("yes", "t"), True), **dict.fromkeys(("no", "f"), False)}
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_SPACED_THOUSANDS = re.compile(r"[0-9]{1,3}(?:\s[0-9]{3})+")
 
 
 class Unreadable(Exception):
@@ -41,7 +42,8 @@ def number(cell: object, decimal_mark: str) -> float:
 
 def count(cell: object) -> float:
     # No count has decimals, so a mark before three digits may well be for thousands.
-    value = number(cell, decimal_mark="none")
+    spaced = isinstance(cell, str) and _SPACED_THOUSANDS.fullmatch(cell.strip())
+    value = number("".join(spaced[0].split()) if spaced else cell, decimal_mark="none")
     if value < 0 or value % 1 or value > 2**53:
         raise Unreadable
     return value
@@ -62,7 +64,7 @@ class CellReader:
 
     def read(self, cell: object) -> float:
         domain = self._domain
-        if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        if cell is None:
             return math.nan
         text = unicodedata.normalize("NFC", str(cell))
         for spelling in (text, text.strip()):

@@ -66,6 +66,6 @@ def bad_cell(
         fault, advice = "is not a number", f"write a number, or leave the cell empty{skip}"
     else:
         fault, advice = "is no one state", f"the states are {quoted(domain.states)}{skip}"
-    shown = "an empty cell" if cell is None else f"`{str(cell)[:60]}`"
+    shown = "an empty cell" if cell in (None, "") else f"`{str(cell)[:60]}`"
     message = f"row {row}, column `{column}`: {shown} {fault}"
     return Diagnostic("cell", message, Source(table).whole, help=advice)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
-import narwhals as nw
 import numpy as np
+import polars as pl
 
 from bnlang.errors import DataError
 from bnlang.inference.plates import Sample
@@ -30,9 +30,8 @@ class Tally(NamedTuple):
 
 
 def tally(given: object, plate: str, domains: Mapping[str, Domain], unknown: Unknown) -> Tally:
-    names = dict.fromkeys([*domains, _COUNT])
-    table = open_table(given, plate, names)
-    bound = bind(table.name, table.header, names)
+    table = open_table(given, plate, domains)
+    bound = bind(table.name, table.header, dict.fromkeys([*domains, _COUNT]))
     if not bound.keys() & domains:
         raise DataError(mistakes.no_columns(table.name, table.header, plate, list(domains)))
     if _COUNT in bound and _COUNT in domains:
@@ -60,10 +59,9 @@ class _Groups:
 
     def __init__(self, table: Table, bound: Mapping[str, int]) -> None:
         self._table, self._bound = table, bound
-        frame = table.frame.rename({old: str(i) for i, old in enumerate(table.frame.columns)})
-        keys = [str(index) for index in bound.values()]
+        frame, keys = table.frame, [str(index) for index in bound.values()]
         for name, key in zip(bound, keys, strict=True):
-            if frame[key].dtype.is_nested():
+            if frame[key].dtype.is_nested() or frame[key].dtype == pl.Object:
                 raise DataError(
                     mistakes.unreadable(table.name, f"`{name}` holds {frame[key].dtype}")
                 )
@@ -72,9 +70,9 @@ class _Groups:
         groups = (
             frame.with_row_index("row")
             .with_columns(rest_is_blank=_blank(frame, others))
-            .group_by([*keys, "rest_is_blank"], drop_null_keys=False)
-            .agg(nw.len(), nw.col("row").min())
-            .filter(~(nw.col("rest_is_blank") & _blank(frame, keys)))
+            .group_by(*keys, "rest_is_blank")
+            .agg(pl.len(), pl.col("row").min())
+            .filter(~(pl.col("rest_is_blank") & _blank(frame, keys)))
             .sort("row")
         )
         self._groups = groups
@@ -110,15 +108,13 @@ class _Groups:
         return np.where(bad, np.nan, values), bad
 
     def _column(self, name: str) -> list[Any]:
-        series = self._groups[str(self._bound[name])]
-        nulls = series.is_null().to_list()
-        return [None if null else cell for cell, null in zip(series.to_list(), nulls, strict=True)]
+        return self._groups[str(self._bound[name])].to_list()
 
 
-def _blank(frame: "nw.DataFrame[Any]", columns: list[str]) -> nw.Expr:
-    schema, blank = frame.schema, nw.lit(True)
+def _blank(frame: pl.DataFrame, columns: list[str]) -> pl.Expr:
+    schema, blank = frame.schema, pl.lit(True)
     for name in columns:
-        is_text, cell = schema[name] == nw.String, nw.col(name)
+        is_text, cell = schema[name] == pl.String, pl.col(name)
         blank &= cell.fill_null("").str.strip_chars() == "" if is_text else cell.is_null()
     return blank
 

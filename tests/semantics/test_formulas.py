@@ -242,6 +242,22 @@ def test_a_bar_sets_the_order_of_the_parents():
     assert (variable.parents, variable.table[..., 1].tolist()) == (("B", "A"), [[0, 1], [0, 0]])
 
 
+def test_states_with_values_in_arithmetic():
+    model = loads(
+        "states L {low = 1, high = 3}; A: L < 0.5, 0.5 >; B: L < 0.8, 0.2 >; N: 0..1 < 0.5, 0.5 >"
+    )
+    assert model.query("P(max(A, B) == high)") == pytest.approx(0.6)
+    assert model.query("P(N == B)") == pytest.approx(0.4)
+
+
+def test_a_regression_whose_sums_are_nearly_all_distinct():
+    weights = np.random.default_rng(0).integers(1, 1000, 18) / 1000
+    terms = " + ".join(f"{weight} * C[{i}]" for i, weight in enumerate(weights, start=1))
+    model = loads(booleans(18, 0.5) + f"X ~ bernoulli(logistic(-3 + {terms}))")
+    sums = ((np.arange(2**18)[:, np.newaxis] >> np.arange(18)) & 1) @ weights
+    assert model.query("P(X)") == pytest.approx(np.mean(1 / (1 + np.exp(3 - sums))), rel=1e-12)
+
+
 EXACT_CDFS = {
     "normal(1, 0.5)": lambda x: mpmath.ncdf(x, 1, 0.5),
     "lognormal(-1, 0.25)": lambda x: mpmath.ncdf(mpmath.log(x), -1, 0.25) if x > 0 else 0,
@@ -354,6 +370,11 @@ def test_densities_far_beyond_a_double_still_balance():
         ("X: {a, b} ~ noisy_or(A: 0.5)", "type"),
         ("X: {a, b} ~ noisy_max(A: [0.5, 0.6])", "row-sum"),
         ("X | A = A and B", "parents"),
+        ("X: bins(0, 1, 5, inf) ~ poisson(3); Y = X > 0", "bins"),
+        ("X: {severe = 2, none = 0} ~ noisy_max(A: [0.3, 0.7])", "type"),
+        ("X = if A then B else F", "unknown-name"),
+        ("for t in 0..1 { X[t] | A < t: 0.9; _: 0.1 > }", "ambiguous"),
+        ("X = count(A[3..1]) > 0", "range"),
     ],
 )
 def test_mistakes(text, code):

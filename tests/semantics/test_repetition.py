@@ -23,7 +23,7 @@ def test_random_loops_are_their_unrolled_text():
         looped = f"""
             param p = 0.125
             table shared(p, q) < true: p; false: q >
-            for i in {low}..{high} {{
+            for i in {low}..({high}) {{
               X[i][0]: {{false, true}} < 0.5 >
               for j in 1..{width} {{ X[i][j] | X[i][j - 1] {body} }}
               Sum[i]: 0..{width} + 1 = count(X[i][*])

@@ -3,6 +3,7 @@
 import gzip
 import math
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -66,12 +67,20 @@ def saved(tmp_path):
         "Seen\nA title, with a comma\n\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         'id,Note,Seen,Kind,Size,Temp,Count\n1,"two\nlines",T,None,2,40,2\n2,,F,NA,1,31,1\n3,,T,é,,,1\n4,,T,é,1,,0\n',
+        CLEAN.replace("\n", "\r", 2),
+        CLEAN.replace("Kind", ' "Kind"').replace("NA", ' "NA"'),
+        CLEAN.replace("\n", ',"two\nlines"\n', 1),
+        CLEAN.replace("\n", ',5" x\n'),
+        CLEAN.replace("\n", ",x;seen;kind;size;temp;a\n").replace(
+            "x;seen;kind;size;temp;a", "Note", 1
+        ),
+        CLEAN.replace("Temp\n", "Temp,Note\n").replace("25\n", f"25,{'x' * 200_000}\n"),
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.encode("cp1252"),
         gzip.compress(CLEAN.encode()),
     ],
-    ids=range(22),
+    ids=range(28),
 )
 def test_files(content, saved):
     check(saved(content))
@@ -84,6 +93,18 @@ def test_parquet_and_frames(tmp_path):
         check(table)
 
 
+def test_mixed_cells_are_each_read_as_they_are():
+    check(COLUMNS | {"Seen": [np.True_, "no", 1, "T"], "Size": [np.int8(2), 1.0, np.nan, "2"]})
+    check(COLUMNS | {"Size": np.ma.array([2, 1, 3, 2], mask=[0, 0, 1, 0])})
+
+
+def test_single_precision_falls_in_the_bin_that_it_prints_as():
+    model = bnlang.loads(
+        "A < 0.5 >; plate P { T: bins(0, 36.1, 50) | A < T: 0.1, 0.9; F: 0.9, 0.1 > }"
+    )
+    assert model.query("P(A)", {"P": {"T": np.array([36.1], np.float32)}}) == pytest.approx(0.9)
+
+
 def test_pandas():
     frame = pytest.importorskip("pandas").DataFrame(COLUMNS, index=[7, 7, 1, 0])
     for table in (
@@ -91,6 +112,9 @@ def test_pandas():
         frame.convert_dtypes(),
         frame.astype({"Kind": "category"}),
         frame.astype(object),
+        frame.set_index("Kind"),
+        frame.value_counts(dropna=False),
+        frame.astype({"Temp": np.float16}),
     ):
         check(table)
 
@@ -143,7 +167,15 @@ def test_letter_case_is_ignored_only_where_that_is_unambiguous():
 
 
 @pytest.mark.parametrize(
-    "data", [{"Q": COLUMNS}, {"P": 3}, {"P": "absent.csv"}, COLUMNS["Seen"], {"P": {"Seen": [[1]]}}]
+    "data",
+    [
+        {"Q": COLUMNS},
+        {"P": 3},
+        {"P": "absent.csv"},
+        COLUMNS["Seen"],
+        {"P": {"Seen": [[1]]}},
+        {"P": {"Seen": {0: "yes"}}},
+    ],
 )
 def test_wrong_data(data):
     with pytest.raises(bnlang.DataError):

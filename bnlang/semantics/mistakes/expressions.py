@@ -63,7 +63,7 @@ def no_values(span: Span, name: str, domain: Domain) -> Diagnostic:
 
 
 def not_boolean(span: Span, name: str, domain: Domain) -> Diagnostic:
-    advice = f"compare it with a state: `{spell_finding(name, domain.states[0])}`"
+    advice = f"compare it with a state: `{spell_finding(name, domain.states[-1])}`"
     return expected(span, f"true or false, but {named(name)} is not Boolean", advice)
 
 

@@ -1,6 +1,7 @@
 """Mistakes in domains, functions and distributions."""
 
 import math
+from dataclasses import replace
 
 from bnlang.errors import Diagnostic, Span
 from bnlang.errors.wording import listed, quoted, significant
@@ -17,6 +18,18 @@ def outside_domain(span: Span, result: str, name: str, domain: Domain) -> Diagno
         advice = f"declare its states (`{spell(name)}: 0..3 = ...`), or for a number write `param`"
     message = f"this can be {result}, which is no one state of {named(name)}"
     return Diagnostic("outside-domain", message, span, help=advice)
+
+
+def not_ruled_out(fault: Diagnostic) -> Diagnostic:
+    return replace(
+        fault,
+        message=f"this formula is too wide to rule out that {fault.message}",
+        help="it mentions a variable twice; define the shared part as a variable of its own",
+    )
+
+
+def table_as_function(span: Span) -> Diagnostic:
+    return expected(span, "a function, but this is a `table`", "a table follows `~`, not `=`")
 
 
 def lost_mass(span: Span, distribution: Distribution, name: str, loss: float) -> Diagnostic:
@@ -49,7 +62,7 @@ def not_a_distribution(span: Span, found: str) -> Diagnostic:
 
 
 def wrong_gate(span: Span, gate: str, name: str) -> Diagnostic:
-    advice = "`noisy_or` makes a Boolean; `noisy_max` takes states in order from absent upwards"
+    advice = "`noisy_or` makes a Boolean; `noisy_max` takes states that rise from absent"
     return Diagnostic(
         "type", f"`{gate}` does not fit the states of {named(name)}", span, help=advice
     )
