@@ -38,9 +38,10 @@ def unknown_kind(path: PathLike) -> Diagnostic:
     )
 
 
-def not_source() -> Diagnostic:
+def not_source(verb: str, name: str | None = None) -> Diagnostic:
     advice = "convert another format first: `bnc compile FILE -o NAME.bn`"
-    return Diagnostic("unsupported", "only a .bn file can be included", help=advice)
+    span = Source(name).whole if name else None
+    return Diagnostic("unsupported", f"only a .bn file can be {verb}", span, help=advice)
 
 
 def not_a_plan_name(path: PathLike) -> Diagnostic:

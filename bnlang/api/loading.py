@@ -4,15 +4,14 @@ import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from bnlang import files
 from bnlang.api.model import Model
+from bnlang.api.source_files import SourceFiles
 from bnlang.errors import BnWarning, DataError, ModelError, Source
 from bnlang.files import PathLike
 from bnlang.formats import bif, bnp, xmlbif
 from bnlang.formats.draft import Read
-from bnlang.formats.text import decode
 from bnlang.inference.evidence import positive_count, thread_count
 from bnlang.inference.runner import Runner
 from bnlang.inference.world import World
@@ -34,7 +33,7 @@ def load(
     """Read a model or a saved plan. The file's suffix gives its format."""
     name, kind, saved = os.fspath(path), files.kind_of(path), None
     if kind == "bn":
-        sources = _Sources()
+        sources = SourceFiles()
         return _model(
             analyse(sources.read(name), params or {}, sources.include), max_memory, threads
         )
@@ -63,7 +62,7 @@ def loads(
     threads: int | None = None,
 ) -> Model:
     """Read a model from `.bn` source. What it includes is found from the working folder."""
-    checked = analyse(Source("<string>", text), params or {}, _Sources().include)
+    checked = analyse(Source("<string>", text), params or {}, SourceFiles().include)
     return _model(checked, max_memory, threads)
 
 
@@ -75,23 +74,3 @@ def _model(
     for diagnostic in checked.warnings:
         warnings.warn(BnWarning(diagnostic), stacklevel=3)
     return Model(checked, World(runner), saved)
-
-
-class _Sources:
-    """The `.bn` files of one model. Each is read once, by whatever path it is reached."""
-
-    def __init__(self) -> None:
-        self._read: dict[str, Source] = {}
-
-    def read(self, path: str) -> Source:
-        key = path if "\0" in path else os.path.realpath(path)
-        if key not in self._read:
-            self._read[key] = decode(path, files.read_bytes(path))
-        return self._read[key]
-
-    def include(self, origin: Source, path: str) -> Source:
-        # A message quotes its source, so any other file could be made to show in one.
-        target = Path(origin.name).parent / path
-        if files.kind_of(os.path.realpath(target)) != "bn":
-            raise ModelError(files.not_source())
-        return self.read(str(target))

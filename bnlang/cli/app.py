@@ -12,6 +12,7 @@ import typer
 
 import bnlang
 from bnlang import files
+from bnlang.api.formatting import format_file
 from bnlang.cli import answers, options, output
 from bnlang.cli import info as information
 from bnlang.cli.options import (
@@ -226,6 +227,38 @@ def info(
         output.print_json(facts)
     else:
         print(*information.text_lines(facts), sep="\n")
+
+
+@app.command()
+def fmt(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="The .bn files to rewrite.")
+    ],
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing, and fail if a file would change.")
+    ] = False,
+) -> None:
+    """Format .bn files in the one style, with table columns aligned."""
+    failed = False
+    for path in paths:
+        try:
+            changed = format_file(path, write=not check)
+        except BnError as error:
+            output.show(error.diagnostics)
+            failed = True
+            continue
+        if changed:
+            output.remark(f"{'would format' if check else 'formatted'} {path}")
+            failed |= check
+    raise typer.Exit(failed)
+
+
+@app.command()
+def lsp(stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = True) -> None:
+    """Run the language server on standard input and output. Editors start this."""
+    from bnlang.lsp import serve
+
+    serve()
 
 
 def main() -> None:

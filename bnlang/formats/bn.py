@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from bnlang.errors import ModelError, Report
-from bnlang.errors.render import display_width
 from bnlang.formats import mistakes
 from bnlang.formats.capacity import check_tables_fit
 from bnlang.network import BOOLEAN, Densities, Domain, Network, Variable
 from bnlang.network.contraction import spread
 from bnlang.network.domain import number_text
 from bnlang.network.names import UNWRITABLE, spell, spell_state, spell_unindexed
+from bnlang.syntax.columns import RowText, aligned_rows
 
 
 def write(network: Network, report: Report) -> Iterator[str]:
@@ -27,8 +27,8 @@ def write(network: Network, report: Report) -> Iterator[str]:
             raise ModelError(mistakes.cannot_hold("a model that is written out", what))
     outside = [variable for variable in network.variables.values() if not variable.plate]
     yield from _definitions(network, outside)
-    for plate, variables in network.plates.items():
-        yield f"\nplate {spell_unindexed(plate)} {{\n"
+    for index, (plate, variables) in enumerate(network.plates.items()):
+        yield "\n" * bool(outside or index) + f"plate {spell_unindexed(plate)} {{\n"
         yield from (
             line if line == "\n" else f"  {line}" for line in _definitions(network, variables)
         )
@@ -55,11 +55,12 @@ def _definition(variable: Variable, parents: list[Domain]) -> Iterator[str]:
         return
     yield f"{head} | {', '.join(map(spell, variable.parents))} <\n"
     states = (each.states[order] for each, order in zip(parents, orders, strict=True))
-    labels = _aligned(list(itertools.product(*(list(map(spell_state, each)) for each in states))))
-    numbers = iter(_aligned([entries for certain, entries in rows if not certain]))
-    for label, (certain, entries) in zip(labels, rows, strict=True):
-        ending = f"-> {entries[0]}" if certain else f": {next(numbers).rstrip()}"
-        yield f"  {label} {ending}\n"
+    cases = itertools.product(*(list(map(spell_state, each)) for each in states))
+    texts = [
+        RowText(list(case), "->" if certain else ":", entries)
+        for case, (certain, entries) in zip(cases, rows, strict=True)
+    ]
+    yield from (f"  {line}\n" for line in aligned_rows(texts))
     yield ">\n"
 
 
@@ -110,17 +111,3 @@ def _entries(row: list[float], domain: Domain) -> tuple[bool, list[str]]:
     if math.isclose(1 - Decimal(texts[1]), row[0], rel_tol=1e-14):
         return False, texts[1:]
     return False, [f"false = {texts[0]}", "true = _"]  # P(true) is too near 1 to say how near
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    cells = [[*(f"{text}," for text in row[:-1]), row[-1]] for row in rows]
-    width = {text: display_width(text) for text in {text for row in cells for text in row}}
-    columns = [
-        max(map(width.__getitem__, filter(None, each))) for each in itertools.zip_longest(*cells)
-    ]
-    return [
-        " ".join(
-            [text + " " * (most - width[text]) for text, most in zip(row, columns, strict=False)]
-        )
-        for row in cells
-    ]

@@ -16,6 +16,15 @@ def decode(name: str, data: bytes, declared: str = "") -> Source:
     return Source(name, text)
 
 
+def encode_like(text: str, old_text: str, old_data: bytes) -> bytes:
+    """In the encoding of the file that `text` replaces, so that no character can change."""
+    for encoding in ("utf-8", "utf-16-le", "utf-16-be", "windows-1252", "latin-1"):
+        for mark in ("", "\ufeff"):
+            if (mark + old_text).encode(encoding, "replace") == old_data:
+                return (mark + text).encode(encoding)
+    return text.encode()
+
+
 def portable_number(value: float) -> str:
     """At full precision, with a digit on both sides of the point, as some readers need."""
     text = repr(value)

@@ -24,7 +24,7 @@ class Verdict(NamedTuple):
 def evaluate(world: World, claim: Claim) -> Fraction | bool | Nested:
     if question := claim.lone_question:
         return answer(world, question)
-    return claim.value(_answers(world, claim))
+    return claim.value(answers_in(world, claim))
 
 
 def judge(world: World, claim: Claim, place: Place) -> Verdict:
@@ -35,17 +35,17 @@ def judge(world: World, claim: Claim, place: Place) -> Verdict:
 def _failure(world: World, claim: Claim) -> Diagnostic | None:
     span = claim.expression.span
     try:
-        answers = _answers(world, claim)
+        answers = answers_in(world, claim)
         if claim.value(answers):
             return None
     except BnError as error:
         cause = error.diagnostics[0]
         return cause if cause.span else replace(cause, span=span)
-    notes = tuple(Note(place, f"is {_shown(value)}") for place, value in answers.items())
+    notes = tuple(Note(place, f"is {shown(value, 12)}") for place, value in answers.items())
     return Diagnostic("assertion", "this assertion is false", span, notes=notes)
 
 
-def _answers(world: World, claim: Claim) -> dict[Span, Fraction | bool]:
+def answers_in(world: World, claim: Claim) -> dict[Span, Fraction | bool]:
     answers = {}
     for span, question in claim.questions.items():
         value = answer(world, question)
@@ -54,5 +54,5 @@ def _answers(world: World, claim: Claim) -> dict[Span, Fraction | bool]:
     return answers
 
 
-def _shown(value: Fraction | bool) -> str:
-    return str(value).lower() if isinstance(value, bool) else significant(value, 12)
+def shown(value: Fraction | bool, digits: int) -> str:
+    return str(value).lower() if isinstance(value, bool) else significant(value, digits)

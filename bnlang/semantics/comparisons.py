@@ -85,6 +85,7 @@ def _state_named(
             raise ModelError(mistakes.ambiguous_state(node.span, text, subject.name))
         return None
     if position is not None:
+        evaluator.scope.note_state(node.span, domain, position)
         return position
     if isinstance(node, tree.Name) and "[" in text[1:]:  # an indexed variable that is missing
         return None

@@ -1,12 +1,14 @@
 """Which row answers for each case of the parents."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bnlang.errors import Abandoned, Diagnostic, ModelError, Span
 from bnlang.network.mistakes import MOST_ROWS_LISTED, case_text, label_count, missing_rows
+from bnlang.network.names import spell_state
 from bnlang.semantics import mistakes
 from bnlang.semantics.expressions import Evaluator
 from bnlang.semantics.states import Subject, state_spelling
@@ -15,6 +17,7 @@ from bnlang.syntax import tree
 Pattern = tuple[Sequence[int], ...]  # for each parent, the positions of the states it matches
 
 _NOBODY = -1
+_MOST_ROWS_ADDED = 256
 
 
 class Coverage:
@@ -85,21 +88,29 @@ class Coverage:
                 return mistakes.overlap(span, other_span, self.case_text(shared))
         return None
 
-    def check_complete(self, span: Span) -> None:
+    def check_complete(self, table: Span, row_values: str) -> None:
+        """`row_values` is what the fix puts in each new row."""
         missing = np.flatnonzero(self.owners == _NOBODY)
-        if len(missing):
-            cases = [np.unravel_index(i, self.owners.shape) for i in missing[:MOST_ROWS_LISTED]]
-            texts = [self.case_text(list(map(int, case))) for case in cases]
-            advice = "add what is missing, or end the table with an `else` row"
-            raise ModelError(
-                missing_rows(span, self._name, texts, len(missing), advice if self._parents else "")
-            )
+        if not len(missing):
+            return
+        cases = [
+            list(map(int, np.unravel_index(i, self.owners.shape)))
+            for i in missing[:_MOST_ROWS_ADDED]
+        ]
+        texts = [self.case_text(case) for case in cases[:MOST_ROWS_LISTED]]
+        advice = "add what is missing, or end the table with an `else` row" if self._parents else ""
+        opener = table._replace(end=table.start + 1)
+        fault = missing_rows(opener, self._name, texts, len(missing), advice)
+        labels = [", ".join(map(spell_state, self._states(case))) for case in cases]
+        labels = labels if len(cases) == len(missing) else ["else"]
+        rows = [f"{label}{': ' * bool(label)}{row_values}" for label in labels]
+        raise ModelError(replace(fault, fix=mistakes.added_rows(table, rows)))
+
+    def _states(self, positions: Sequence[int]) -> list[str]:
+        return [parent.domain.states[i] for parent, i in zip(self._parents, positions, strict=True)]
 
     def case_text(self, positions: Sequence[int]) -> str:
-        states = [
-            parent.domain.states[i] for parent, i in zip(self._parents, positions, strict=True)
-        ]
-        return case_text([parent.name for parent in self._parents], states)
+        return case_text([parent.name for parent in self._parents], self._states(positions))
 
     def _matches(self, parent: Subject, label: tree.Expression) -> Sequence[int]:
         if isinstance(label, tree.Name | tree.Number):

@@ -32,7 +32,7 @@ class Declarations:
         if key not in self._places:
             self._places[key] = name.span
             return True
-        first, again = sorted((self._places[key], name.span), key=lambda span: span.start)
+        first, again = self._places[key], name.span
         if first == again:
             self._report.add(mistakes.defined_in_every_turn(again, name.text))
         else:

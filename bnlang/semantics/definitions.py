@@ -5,13 +5,14 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from bnlang.errors import Abandoned, ModelError, Report, Span
-from bnlang.network import Densities, Floats, Variable
+from bnlang.network import BOOLEAN, Densities, Floats, Variable
 from bnlang.network.budget import Budget
 from bnlang.network.mistakes import repeated
 from bnlang.semantics import mistakes
 from bnlang.semantics.expressions import BUILT_IN, Evaluator
 from bnlang.semantics.formulas import define_by_formula
 from bnlang.semantics.indices import names, without_indices
+from bnlang.semantics.memory import Memory
 from bnlang.semantics.scope import Scope
 from bnlang.semantics.states import Subject
 from bnlang.semantics.tables import expand_table
@@ -29,10 +30,12 @@ class Heading(NamedTuple):
 
 class Definer:
     def __init__(
-        self, tables: Mapping[str, tree.SharedTable], scope: Scope, report: Report
+        self, tables: Mapping[str, tree.SharedTable], scope: Scope, report: Report, memory: Memory
     ) -> None:
         self._tables, self._scope, self._report = tables, scope, report
-        self.budget = Budget()
+        self._memory, self.budget = memory, Budget()
+        for name, table in tables.items():
+            scope.note(table.name.span, "table", name, declares=True)
         self.uses: dict[str, dict[str, Span]] = {}  # where each variable names its parents
         self._expanded: dict[Hashable, Floats | Densities] = {}
 
@@ -82,6 +85,8 @@ class Definer:
             raise ModelError(mistakes.expected(name.span, "a distribution", "write `< uniform >`"))
         if name.text not in self._tables and name.text not in self._scope:
             raise self._scope.unknown(name, "distribution or table", [*self._tables, *BUILT_IN])
+        if name.text in self._tables:
+            self._scope.note(name.span, "table", name.text)
         return self._tables.get(name.text)
 
     def _use(
@@ -105,12 +110,17 @@ class Definer:
         self, key: Hashable, table: tree.Table, heading: Heading, scope: Scope
     ) -> Floats | Densities:
         """Turns and uses that come to the same table share one array."""
-        key = key, *(id(each.domain) for each in (heading.subject, *heading.listed))
-        if key not in self._expanded:
-            self._expanded[key] = expand_table(
-                table, heading.subject, heading.listed, scope, self._report
-            )
-        return self._expanded[key]
+        domains = [each.domain for each in (heading.subject, *heading.listed)]
+        own = key, *map(id, domains)
+        if own not in self._expanded:
+            lasting, remarks = (key, domains[0] is BOOLEAN, *domains), self._report.remarks
+            found = self._memory.recall(lasting)
+            if found is None:
+                found = expand_table(table, heading.subject, heading.listed, scope, self._report)
+            if self._report.remarks == remarks:
+                self._memory.keep(lasting, found)
+            self._expanded[own] = found
+        return self._expanded[own]
 
     def _formula(self, heading: Heading, body: tree.Formula, scope: Scope, doc: str) -> Variable:
         subject, listed, definition, place = heading

@@ -28,6 +28,7 @@ class Domains:
         self._reserved: set[Hashable] = set()
         self._declared: dict[str, Domain | None] = dict.fromkeys(lists)
         for name, statement in lists.items():
+            scope.note(statement.name.span, "states", name, declares=True)
             with report.recovering():
                 if name == "real":
                     raise ModelError(mistakes.built_in_name(statement.name.span, name))
@@ -65,6 +66,7 @@ class Domains:
                     raise self._scope.unknown(
                         node, "`states` declaration", [*self._declared, "real"]
                     )
+                self._scope.note(node.span, "states", name)
                 if (domain := self._declared[name]) is None:
                     raise Abandoned
                 return domain
@@ -99,7 +101,10 @@ def _listed(node: tree.Set, evaluator: Evaluator) -> Domain:
         raise ModelError(mistakes.mixed_values(node.span))
     if values and (Domain(tuple(places)).is_boolean or any(map(INTEGER.fullmatch, places))):
         raise ModelError(mistakes.values_twice(node.span))
-    return Domain(tuple(places), tuple(values))
+    domain = Domain(tuple(places), tuple(values))
+    for position, span in enumerate(places.values()):
+        evaluator.scope.note_state(span, domain, position, declares=True)
+    return domain
 
 
 def _bins(node: tree.Call, evaluator: Evaluator) -> Domain:

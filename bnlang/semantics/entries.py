@@ -105,6 +105,7 @@ class RowReader:
             row[position] = holdable(
                 max(1 - sum(row, Fraction(0)), Fraction(0)), entries[position].span
             )
+            self._scope.note(entries[position].span, "rest", row[position])
         return row
 
     def _check_length(self, span: Span, length: int, first: tree.Expression | None = None) -> None:

@@ -96,6 +96,7 @@ class Evaluator:
                 raise ModelError(
                     mistakes.ambiguous(node.span, text, f"a state of `{subject.name}`")
                 )
+            self.scope.note_state(node.span, subject.domain, position)
             return position
         is_arithmetic = text in self.scope.parameters or isinstance(
             node, tree.Operation | tree.Group
@@ -242,7 +243,7 @@ class Evaluator:
             return Term(Kind.NUMBER, (self.scope.parameter(name),))
         if name.text not in self.scope and not self.gates:
             raise self.scope.unknown(name, "parameter", self.scope.parameters)
-        if name.text not in self.scope and (value := self._value_of_state(name.text)) is not None:
+        if name.text not in self.scope and (value := self._value_of_state(name)) is not None:
             return Term(Kind.NUMBER, (value,))
         _, domain = self.variable(name)
         if domain.is_boolean:
@@ -250,12 +251,15 @@ class Evaluator:
             return Term.of_variable(name.text, Kind.TRUTH, truths)
         return Term.of_variable(name.text, Kind.STATE, domain.states)
 
-    def _value_of_state(self, state: str) -> Fraction | None:
+    def _value_of_state(self, name: tree.Name) -> Fraction | None:
         """In `max(A, B) == high`: the value that the variables mentioned so far agree on."""
-        domains = [self.scope.domains[name] for name in self.gates.mentioned] if self.gates else []
+        span, state = name
+        domains = [self.scope.domains[each] for each in self.gates.mentioned] if self.gates else []
         having = [
             each for each in domains if each and each.declared_values and state in each.positions
         ]
+        for domain in having:
+            self.scope.note_state(span, domain, domain.positions[state])
         values = {each.declared_values[each.positions[state]] for each in having}
         return values.pop() if len(values) == 1 else None
 

@@ -95,6 +95,7 @@ def _position(node: tree.Expression, subject: Subject, evaluator: Evaluator) -> 
     if text is not None and not is_alias and (position := domain.find(text)) is not None:
         if is_defined:
             raise ModelError(mistakes.ambiguous(node.span, text, f"a state of `{subject.name}`"))
+        scope.note_state(node.span, domain, position)
         return Term(Kind.NUMBER, (Fraction(position),))
     if isinstance(node, tree.Name) and not (is_defined or domain.values or "[" in node.text):
         raise ModelError(unknown_state(node.span, node.text, *subject))

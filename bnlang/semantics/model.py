@@ -11,11 +11,13 @@ from bnlang.semantics.declarations import Declarations
 from bnlang.semantics.definitions import Definer, Heading
 from bnlang.semantics.domains import Domains
 from bnlang.semantics.indices import one_name
+from bnlang.semantics.memory import Memory
 from bnlang.semantics.parameters import Setting, evaluate_parameters
 from bnlang.semantics.scope import Doubts, Scope
-from bnlang.semantics.sources import ReadInclude, Sources
+from bnlang.semantics.sources import Parse, ReadInclude, Sources
 from bnlang.semantics.unrolling import Instance, Place, Unroller
-from bnlang.syntax import tree
+from bnlang.semantics.uses import Use
+from bnlang.syntax import parse_model, tree
 
 
 class Checked(NamedTuple):
@@ -28,11 +30,28 @@ class Checked(NamedTuple):
 
 def analyse(source: Source, settings: Mapping[str, Setting], read: ReadInclude) -> Checked:
     """Raises one ModelError with every independent mistake."""
-    report, doubts = Report(), Doubts()
-    scope = Scope(doubts=doubts)
-    sources = Sources(source, read, report, doubts)
+    report = Report()
+    checked = examine(source, settings, read, report)
+    return checked._replace(warnings=report.finish())
+
+
+def examine(
+    source: Source,
+    settings: Mapping[str, Setting],
+    read: ReadInclude,
+    report: Report,
+    *,
+    parse: Parse = parse_model,
+    memory: Memory | None = None,
+    uses: list[Use] | None = None,
+) -> Checked:
+    """All of a model that is sound. If `report` then has errors, the network may lack variables."""
+    doubts, memory = Doubts(), memory or Memory()
+    scope = Scope(doubts=doubts, uses=uses)
+    sources = Sources(source, read, parse, report, doubts)
     declarations = Declarations(sources.statements, report, doubts)
     evaluate_parameters(declarations.params, settings, scope, report)
+    memory.begin(scope.parameters)
     unroller, instances = Unroller(scope, report), []
     with report.recovering():
         instances = unroller.unroll(sources.statements)
@@ -47,17 +66,17 @@ def analyse(source: Source, settings: Mapping[str, Setting], read: ReadInclude) 
     for name, (definition, place) in definitions.items():
         with report.recovering(place.explain):
             scope.domains[name] = domains.of(definition.domain, place)
-    variables = _define(definitions, Definer(declarations.tables, scope, report), sources, report)
+    definer = Definer(declarations.tables, scope, report, memory)
+    variables = _define(definitions, definer, sources, report)
     assertions = []
     for statement, place in instances:
         if isinstance(statement, tree.Assert):
             with report.recovering(place.explain):
                 outside = Place(place.turns).scope(scope)
                 assertions.append((Claim.of_assertion(statement.claim, outside), place))
-    warnings = report.finish()
-    scope.doubts = None
+    scope.doubts = scope.uses = None
     files = tuple(each.name for each in sources.files)
-    return Checked(Network.of(variables), scope, tuple(assertions), warnings, files)
+    return Checked(Network.of(variables), scope, tuple(assertions), (), files)
 
 
 def _declare(
@@ -72,6 +91,7 @@ def _declare(
                 if declarations.claim("value", name):
                     definitions[name.text] = statement, place
                     scope.declare(name.text, place.plate)
+                    scope.note(name.span, "variable", name.text, declares=True)
             if name is None:
                 declarations.give_up([statement])
     declarations.check_local_names()
@@ -94,6 +114,8 @@ def _define(
         if definer.budget.is_spent:
             break
         with report.recovering(heading.place.explain):
-            variables.append(definer.variable(heading, sources.doc(heading.definition.span)))
+            variables.append(
+                definer.variable(heading, sources.docs.get(heading.definition.span, ""))
+            )
     report.add(*cycles(definer.uses))
     return variables

@@ -29,6 +29,7 @@ def evaluate_parameters(
     tangles = cycles(uses)
     report.add(*tangles)
     for name in params if tangles else parents_first(uses):
+        scope.note(params[name].name.span, "parameter", name, declares=True)
         with report.recovering():
             scope.parameters[name] = Evaluator(scope).constant(params[name].value)
         if name in settings:

@@ -1,15 +1,16 @@
 """What the names in a model stand for."""
 
 from collections import ChainMap
-from collections.abc import Collection, Mapping, MutableMapping
+from collections.abc import Collection, Hashable, Mapping, MutableMapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
-from bnlang.errors import Abandoned, Diagnostic, ModelError, Span
+from bnlang.errors import Abandoned, Diagnostic, Fix, ModelError, Span
 from bnlang.network import Domain, Network
 from bnlang.network.mistakes import in_a_plate, no_table_for_real, unknown_name
 from bnlang.network.names import INDEXED
 from bnlang.semantics import mistakes
+from bnlang.semantics.uses import Kind, Use
 from bnlang.syntax.tree import Name
 
 _MOST_SUGGESTIONS = 50  # each looks at every name
@@ -34,6 +35,7 @@ class Scope:
     indices: dict[str, set[int]] = field(default_factory=dict)  # that follow `X`, `X[1]` and so on
     plate: str | None = None  # the one that we are in
     doubts: Doubts | None = None
+    uses: list[Use] | None = None  # kept only if someone asks
 
     @classmethod
     def of(cls, network: Network) -> "Scope":
@@ -59,11 +61,20 @@ class Scope:
             return self
         return replace(self, parameters=ChainMap({**bindings}, self.parameters), plate=plate)
 
+    def note(self, span: Span, kind: Kind, target: Hashable, declares: bool = False) -> None:
+        if self.uses is not None:
+            self.uses.append(Use(span, kind, target, declares))
+
+    def note_state(self, span: Span, domain: Domain, position: int, declares: bool = False) -> None:
+        if self.uses is not None:
+            self.note(span, "state", (id(domain), position), declares)
+
     def any_domain(self, name: Name) -> Domain:
         if name.text not in self.domains:
             if name.text in self.parameters:
                 raise ModelError(mistakes.wrong_kind(name.span, "a variable", "a parameter"))
             raise self.unknown(name, "variable", self.domains)
+        self.note(name.span, "variable", name.text)
         if (domain := self.domains[name.text]) is None:
             raise Abandoned
         return domain
@@ -78,6 +89,8 @@ class Scope:
         return domain
 
     def parameter(self, name: Name) -> Fraction:
+        if not (isinstance(self.parameters, ChainMap) and name.text in self.parameters.maps[0]):
+            self.note(name.span, "parameter", name.text)
         if (value := self.parameters[name.text]) is None:
             raise Abandoned
         return value
@@ -110,4 +123,8 @@ class Scope:
         indices = name.text[len(stem) :]
         families = [family + indices for family in self.indices if "[" not in family]
         plain = [each for each in self.domains if not INDEXED.fullmatch(each)]
-        return unknown_name(name.span, name.text, plain + families)
+        found = unknown_name(name.span, name.text, plain + families)
+        if found.fix and (written := name.span.text.find("[")) > 0 and name.span.text[0] != '"':
+            base = name.span._replace(end=name.span.start + written)  # the indices stay as written
+            return replace(found, fix=Fix(base, found.fix.text.partition("[")[0]))
+        return found

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Iterator
 
-from bnlang.errors import ModelError, Report, Source, Span
+from bnlang.errors import ModelError, Report, Source
 from bnlang.semantics import mistakes
 from bnlang.semantics.scope import Doubts
-from bnlang.syntax import parse_model, tree
+from bnlang.syntax import tree
 
 # From the including source and the path as written. One file must always give the same Source.
 ReadInclude = Callable[[Source, str], Source]
+Parse = Callable[[Source, Report], tree.File]
 
 
 class Sources:
-    def __init__(self, main: Source, read: ReadInclude, report: Report, doubts: Doubts) -> None:
-        self._read, self._report, self._doubts = read, report, doubts
-        self.files = {main: parse_model(main, report)}
+    def __init__(
+        self, main: Source, read: ReadInclude, parse: Parse, report: Report, doubts: Doubts
+    ) -> None:
+        self._read, self._parse, self._report, self._doubts = read, parse, report, doubts
+        self.files = {main: parse(main, report)}
         self.statements: list[tree.Statement] = []  # each file's stand where it is first included
         reading: list[Iterator[tree.Statement]] = [iter(self.files[main].statements)]
         while reading:
@@ -25,9 +28,7 @@ class Sources:
                 reading.append(iter(self._included(statement)))
             else:
                 self.statements.append(statement)
-
-    def doc(self, statement: Span) -> str:
-        return self.files[statement.source].docs.get(statement.start, "")
+        self.docs = {span: doc for file in self.files.values() for span, doc in file.docs.items()}
 
     def _included(self, statement: tree.Include) -> tuple[tree.Statement, ...]:
         span, path = statement.path
@@ -39,5 +40,5 @@ class Sources:
             return ()
         if source in self.files:
             return ()
-        self.files[source] = parse_model(source, self._report)
+        self.files[source] = self._parse(source, self._report)
         return self.files[source].statements

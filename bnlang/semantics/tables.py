@@ -48,7 +48,9 @@ def expand_table(
     def owners(read: Mapping[int, object]) -> NDArray[np.int32]:
         coverage = Coverage(subject.name, parents, Evaluator(scope))
         if _cover(coverage, written, read, report) and not unlabelled:
-            coverage.check_complete(table.span._replace(end=table.span.start + 1))
+            coverage.check_complete(
+                table.span, "normal(0, 1)" if subject.domain.is_real else "uniform"
+            )
         if report.failures > failures:
             raise Abandoned
         return coverage.owners
@@ -116,7 +118,13 @@ def _unlabelled(
     widths |= set() if subject.domain is BOOLEAN else {len(subject.domain)}
     labelled = []
     named = any("=" in entry for entry in entries)
-    if len(bare) == len(table.rows) and not spare and not named and width in widths:
+    if (
+        len(bare) == len(table.rows)
+        and not spare
+        and not named
+        and width in widths
+        and "#" not in table.span.text
+    ):
         # Textbooks put a plain Boolean's `true` first.
         orders = [domain.states[:: -1 if domain is BOOLEAN else 1] for _, domain in parents]
         for index, case in enumerate(itertools.product(*orders)):

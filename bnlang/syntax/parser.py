@@ -1,15 +1,15 @@
 """Runs the grammar over a text, and goes on after each syntax error."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lark import Lark, TextSlice, Token, UnexpectedInput, UnexpectedToken
 from lark.lark import PostLex
 
-from bnlang.errors import ModelError, Report, Source, Span
+from bnlang.errors import Diagnostic, ModelError, Report, Source, Span
 from bnlang.syntax import recovery, tree
 from bnlang.syntax.blocks import nest
 from bnlang.syntax.builder import Builder, Progress, keep_comment, progress
@@ -23,23 +23,56 @@ _DOC = re.compile(r"^[^\S\r\n]*##(?!#) ?([^\r\n]*)", re.MULTILINE)
 _BRACKETS = {"LPAR": 1, "LSQB": 1, "RPAR": -1, "RSQB": -1}
 
 
+class Parsed(NamedTuple):
+    """A text's statements, before they are put in their blocks."""
+
+    source: Source
+    statements: list[tree.Statement | tree.Close]
+    comments: list[Span]
+    docs: dict[Span, str]
+    errors: list[Diagnostic]
+    runs_on: bool  # it ends inside a statement
+
+
 def parse_model(source: Source, report: Report) -> tree.File:
+    return assemble([parse_flat(source)], report)
+
+
+def parse_flat(source: Source) -> Parsed:
     done = Progress(source)
-    start = 0
-    for _ in range(_MOST_SYNTAX_ERRORS):
+    errors: list[Diagnostic] = []
+    start, runs_on = 0, False
+    while len(errors) < _MOST_SYNTAX_ERRORS:
         try:
             _parse(done, "model", start)
             break
         except (UnexpectedInput, ModelError) as error:
             finished = done.statements[-1].span.end if done.statements else 0
             failure = _failure(error, source, max(start, finished))
-        report.add(failure.diagnostic())
-        start = failure.resume()
+        errors.append(failure.diagnostic())
+        start, runs_on = failure.resume(), failure.position == len(source.text)
         done.statements += failure.salvage(start)
-    else:
+    comments = [span for _, span in sorted(done.comments.items())]
+    return Parsed(
+        source, done.statements, comments, _docs(source, done.statements), errors, runs_on
+    )
+
+
+def assemble(pieces: Sequence[Parsed], report: Report) -> tree.File:
+    errors = [error for piece in pieces for error in piece.errors]
+    report.add(*errors[:_MOST_SYNTAX_ERRORS])
+    if len(errors) >= _MOST_SYNTAX_ERRORS:
         report.finish()
-    comments = tuple(span for _, span in sorted(done.comments.items()))
-    return tree.File(nest(done.statements, report), comments, _docs(source, done.statements))
+    return tree.File(
+        nest((statement for piece in pieces for statement in piece.statements), report),
+        tuple(comment for piece in pieces for comment in piece.comments),
+        {span: doc for piece in pieces for span, doc in piece.docs.items()},
+    )
+
+
+def terminal_pattern(name: str) -> str:
+    """The grammar's own regular expression for a kind of token."""
+    return str(_parser().get_terminal(name).pattern.to_regexp())
 
 
 def parse_expression(source: Source) -> tree.Expression:
@@ -68,14 +101,14 @@ def _failure(error: UnexpectedInput | ModelError, source: Source, after: int) ->
     return recovery.Failure(source, after, position, stopped.accepts())
 
 
-def _docs(source: Source, statements: list[tree.Statement | tree.Close]) -> dict[int, str]:
+def _docs(source: Source, statements: list[tree.Statement | tree.Close]) -> dict[Span, str]:
     docs = {}
     end = 0
     for statement in statements:
         gap = Span(source, end, statement.span.start).text.replace("\r", "\n")
         # What shares a line with the statement before is not above this one.
         if lines := _DOC.findall(gap.partition("\n")[2] if end else gap):
-            docs[statement.span.start] = "\n".join(line.rstrip() for line in lines).strip()
+            docs[statement.span] = "\n".join(line.rstrip() for line in lines).strip()
         end = statement.span.end
     return docs
 

@@ -16,11 +16,13 @@ _NAME = rf"""(?:[^\s!-/:-@\[-^`{{-~]++|{_STRING})"""
 _GAP = re.compile(r"(?:[\s;\ufeff]|#[^\r\n]*)*+")
 _TOKEN = re.compile(rf"#[^\r\n]*|[0-9][\w.]*%?|{_NAME}|->|[<>=!~]=|//|\S")
 _DECLARED = re.compile(rf"(?:(?:param|states|table)\s+)?({_NAME})")
-_REFERENCE = rf"{_NAME}(?:\[[^\]]*+\])*+"
-_STATEMENT = re.compile(
-    rf"\s*(?:(?:param|states|assert|table|include|for|plate)\s|{_REFERENCE}\s*"
-    rf"(?:[|<]|~(?!=)|:\s*(?:\{{|bins\(|{_NAME}\s*(?:[|<~]|\.\.))))"
+_REFERENCE = rf"{_NAME}(?:\[[^\]\r\n]*+\])*+"
+_BLANK = r"[^\S\r\n]"
+STATEMENT_START = (
+    rf"(?:(?:param|states|assert|table|include|for|plate){_BLANK}|{_REFERENCE}{_BLANK}*+"
+    rf"(?:[|<]|~(?!=)|:{_BLANK}*+(?:\{{|bins\(|{_NAME}{_BLANK}*+(?:[|<~]|\.\.))))"
 )
+_STATEMENT = re.compile(rf"\s*{STATEMENT_START}")
 _NAMED_AND_NO_ROW = re.compile(rf"\s*(?![0-9]){_NAME}(?![^<|]*(?::|->))")
 _ENDS_A_TABLE = re.compile(r"[^#]*(?<!-)>\s*(?:#|$)")
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}

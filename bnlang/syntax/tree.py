@@ -223,7 +223,7 @@ Statement = Definition | States | Param | SharedTable | Include | Assert | Broke
 class File(NamedTuple):
     statements: tuple[Statement, ...]
     comments: tuple[Span, ...]
-    docs: dict[int, str]  # the text of `##` comments, by where the statement below them starts
+    docs: dict[Span, str]  # the text of `##` comments, by the span of the statement below them
 
 
 def children(node: Expression) -> tuple[Expression, ...]:

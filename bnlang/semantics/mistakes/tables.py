@@ -35,6 +35,15 @@ def unlabelled_rows(span: Span, parents: Sequence[str], table: Span, rows: list[
     )
 
 
+def added_rows(table: Span, rows: Sequence[str]) -> Fix:
+    """Before the closing `>`. The numbers only hold the place, and each row says so."""
+    source = table.source
+    first = source.line(source.position(table.start)[0])
+    indent = first[: len(first) - len(first.lstrip())]
+    gap = Span(source, table.start + len(table.text[:-1].rstrip()), table.end - 1)
+    return Fix(gap, "".join(f"\n{indent}  {row}  # fill this in" for row in rows) + f"\n{indent}")
+
+
 def labels_without_parents(span: Span, name: str) -> Diagnostic:
     return Diagnostic(
         "label-count",

@@ -1,0 +1,38 @@
+"""A Pygments lexer, for Sphinx, MkDocs and notebooks."""
+
+from typing import ClassVar
+
+from pygments.lexer import RegexLexer, words
+from pygments.token import Comment, Keyword, Name, Number, Operator, Punctuation, String, Whitespace
+
+from bnlang.network.names import RESERVED
+from bnlang.semantics.expressions import BUILT_IN
+
+_WORD_OPERATORS = ("and", "or", "not", "in")
+_PART = r"[^\s!-/:-@\[-^`{-~]"
+_END = rf"(?!{_PART})"
+
+
+class BnLexer(RegexLexer):
+    name = "bnlang"
+    aliases: ClassVar = ["bn", "bnlang"]
+    filenames: ClassVar = ["*.bn"]
+
+    tokens: ClassVar = {
+        "root": [
+            (r"[^\S\n]+|\n", Whitespace),
+            (r"##(?!#).*", String.Doc),
+            (r"#.*", Comment.Single),
+            (r'"(?:[^"\\\n]|\\.)*"', String.Double),
+            (r"(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?%?", Number),
+            (words(_WORD_OPERATORS, suffix=_END), Operator.Word),
+            (words(sorted(RESERVED), suffix=_END), Keyword),
+            (words(("true", "false", "uniform", "inf"), suffix=_END), Keyword.Constant),
+            (words(("real", "bins"), suffix=_END), Keyword.Type),
+            (words(BUILT_IN, suffix=r"(?=\()"), Name.Builtin),
+            (rf"{_PART}+(?=\()", Name.Function),
+            (rf"{_PART}+", Name),
+            (r"->|\.\.|[<>=!~]=|[-+*/^=~|<>]", Operator),
+            (r"[()\[\]{},;:]", Punctuation),
+        ]
+    }

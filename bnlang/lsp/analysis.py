@@ -1,0 +1,81 @@
+"""One model as an editor sees it: checked after each edit, reusing all that did not change."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from bnlang.api.source_files import SourceFiles, identity
+from bnlang.errors import ModelError, Report, Source, Span
+from bnlang.inference.runner import Runner
+from bnlang.inference.world import World
+from bnlang.network import Domain, Network
+from bnlang.semantics import Checked, Scope
+from bnlang.semantics.memory import Memory
+from bnlang.semantics.model import examine
+from bnlang.semantics.uses import Use
+from bnlang.syntax import tree
+from bnlang.syntax.parser import assemble
+from bnlang.syntax.pieces import Pieces
+
+_INFERENCE_MEMORY = 2**28  # an editor shows only what is cheap to work out
+
+
+class History:
+    """What the analyses of one model hand on to one another."""
+
+    def __init__(self) -> None:
+        self.pieces: dict[str, Pieces] = {}
+        self.tables = Memory()
+        self.domains: dict[str, Domain] = {}  # the last known, for a variable that is now broken
+
+
+class Analysis:
+    def __init__(self, root: str, buffers: Mapping[str, Source], history: History) -> None:
+        self.root, self.buffers, self._history = root, buffers, history
+        self.sources: dict[str, Source] = {}  # of each file that the model reads, by identity
+        self.trees: dict[str, tree.File] = {}
+        self.piece_starts: dict[str, list[int]] = {}
+        self._wholes: dict[Source, tuple[Source, int]] = {}
+        self._files = SourceFiles(buffers)
+        report = Report()
+        self.checked = self._examine(report, history.tables, None)
+        self.diagnostics, self.is_sound = report.diagnostics, not report.failures
+        known = self.checked.scope.domains
+        gone = {} if self.is_sound else history.domains
+        self.domains = history.domains = gone | {k: v for k, v in known.items() if v is not None}
+
+    def is_current(self, buffers: Mapping[str, Source]) -> bool:
+        return all(buffers.get(file) is self.buffers.get(file) for file in self.sources)
+
+    def absolute(self, span: Span) -> Span:
+        """From a piece to the whole file."""
+        whole, offset = self._wholes.get(span.source, (span.source, 0))
+        return Span(whole, span.start + offset, span.end + offset)
+
+    @cached_property
+    def resolved(self) -> tuple[Checked, list[Use]]:
+        """Every use of every name. This reads each table afresh, so it waits until it is needed."""
+        uses: list[Use] = []
+        checked = self._examine(Report(), None, uses)
+        return checked, [use._replace(span=self.absolute(use.span)) for use in dict.fromkeys(uses)]
+
+    @cached_property
+    def world(self) -> World:
+        return World(Runner(self.checked.network, _INFERENCE_MEMORY, threads=1))
+
+    def _examine(self, report: Report, memory: Memory | None, uses: list[Use] | None) -> Checked:
+        main, read = self.buffers[self.root], self._files.include
+        try:
+            return examine(main, {}, read, report, parse=self._parse, memory=memory, uses=uses)
+        except ModelError as error:  # too broken to go on with
+            report.add(*error.diagnostics)
+            return Checked(Network({}), Scope())
+
+    def _parse(self, source: Source, report: Report) -> tree.File:
+        file = identity(source.name)
+        if file not in self.trees:
+            self.sources[file] = source
+            pieces = self._history.pieces.setdefault(file, Pieces()).parse(source)
+            self.piece_starts[file] = [offset for offset, _ in pieces]
+            self._wholes.update((piece.source, (source, offset)) for offset, piece in pieces)
+            self.trees[file] = assemble([piece for _, piece in pieces], report)
+        return self.trees[file]

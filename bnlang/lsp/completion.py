@@ -1,0 +1,170 @@
+"""What may be typed next. The statement is unfinished, so its tokens are all there is to go by."""
+
+import bisect
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from lsprotocol.types import CompletionItemKind as Kind
+
+from bnlang.errors import ModelError, Source, Span
+from bnlang.errors.source import LINE_END
+from bnlang.lsp.analysis import Analysis
+from bnlang.network import BOOLEAN, Domain
+from bnlang.network.names import INDEXED, spell, spell_state, spell_unindexed
+from bnlang.semantics.expressions import BUILT_IN
+from bnlang.syntax import tree
+from bnlang.syntax.builder import name_at
+from bnlang.syntax.tokens import tokens
+
+Choices = list[tuple[str, Kind]]
+
+_CONTINUE_A_LINE = frozenset((*",+-*/^|=~:", "..", "->", "and", "or", "not", "then", "in"))
+_COMPARE = ("=", "==", "!=", "<", "<=", ">", ">=", "in")
+_STATEMENTS = ("assert", "for", "include", "param", "plate", "states", "table")
+_IN_EXPRESSIONS = ("and", "else", "if", "in", "not", "or", "then")
+
+
+@dataclass
+class _Context:
+    """The tokens before the cursor: of the statement, and of an open table's row."""
+
+    statement: list[Span] = field(default_factory=list)
+    row: list[Span] | None = None
+    depth: int = 0  # of brackets
+
+    def add(self, token: Span, starts_line: bool) -> None:
+        text = token.text
+        if starts_line:
+            self.end_line()
+        words = [each.text for each in self.statement]
+        is_block = text == "{" and words[:1] in (["for"], ["plate"])
+        if self.depth == 0 and (is_block or text == "}" or (text == ">" and self.row is not None)):
+            self.statement, self.row = [], None
+        elif self.depth == 0 and text == ";":
+            self._restart()
+        elif self.depth == 0 and text == "<" and {"=", "~", "assert"}.isdisjoint(_outermost(words)):
+            self.row = []
+        else:
+            self.depth = max(0, self.depth + (text in "([{") - (text in ")]}"))
+            (self.statement if self.row is None else self.row).append(token)
+
+    def end_line(self) -> None:
+        so_far = self.statement if self.row is None else self.row
+        if self.depth == 0 and so_far and so_far[-1].text not in _CONTINUE_A_LINE:
+            self._restart()
+
+    def _restart(self) -> None:
+        self.statement, self.row = ([], None) if self.row is None else (self.statement, [])
+
+
+def choices_at(analysis: Analysis, file: str, offset: int) -> tuple[Span, Choices]:
+    """The part of a word that is typed already, and what may replace it."""
+    source, starts = analysis.sources[file], analysis.piece_starts[file]
+    start = starts[bisect.bisect_right(starts, offset) - 1]
+    before, typed = list(tokens(Span(source, start, offset))), Span(source, offset, offset)
+    if before and before[-1].end == offset and before[-1].text[0] == "#":
+        return typed, []
+    if (
+        before
+        and before[-1].end == offset
+        and (before[-1].text[-1].isalnum() or before[-1].text[-1] == "_")
+    ):
+        typed = before.pop()
+    if before and before[-1].end == typed.start and before[-1].text == '"':
+        typed = before.pop().to(typed)
+    context, end = _Context(), start
+    for token in (each for each in before if each.text[0] != "#"):
+        context.add(token, bool(LINE_END.search(source.text, end, token.start)))
+        end = token.end
+    if LINE_END.search(source.text, end, typed.start):
+        context.end_line()
+    chooser = _Chooser(analysis)
+    return typed, chooser.in_statement(context) if context.row is None else chooser.in_row(context)
+
+
+def _outermost(words: Iterable[str]) -> Iterator[str]:
+    depth = 0
+    for word in words:
+        depth -= word in ")]}"
+        if depth <= 0 and word not in ")]}" and word not in "([{":
+            yield word
+        depth += word in "([{"
+
+
+class _Chooser:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        # An indexed family counts as one name, with the states of its last member.
+        families = ((INDEXED.fullmatch(name), name, x) for name, x in analysis.domains.items())
+        self._domains = {(found[1] if found else name): x for found, name, x in families}
+
+    def in_row(self, context: _Context) -> Choices:
+        heading, row = ([x.text for x in part or ()] for part in (context.statement, context.row))
+        outer, cells = list(_outermost(heading)), list(_outermost(row))
+        parents = (
+            [word for word in outer[outer.index("|") + 1 :] if word != ","] if "|" in outer else []
+        )
+        if context.depth:
+            return self._numbers()
+        if parents and {":", "->"}.isdisjoint(cells):
+            position = cells.count(",")
+            words = ["_", "else"] if not cells else ["_"]
+            states = self._states(parents[position]) if position < len(parents) else []
+            return states + [(word, Kind.Keyword) for word in words]
+        own = self._states(outer[0], BOOLEAN if ":" not in outer else None) if outer else []
+        if "->" in cells:
+            return own
+        return [*own, ("_", Kind.Keyword), ("uniform", Kind.Keyword), *self._numbers()]
+
+    def in_statement(self, context: _Context) -> Choices:
+        words = [token.text for token in context.statement]
+        outer = list(_outermost(words))
+        variables = [(spell(name), Kind.Variable) for name in self._domains]
+        if not words:
+            return [(word, Kind.Keyword) for word in _STATEMENTS]
+        if {"=", "~", "assert", "in"}.isdisjoint(outer):
+            if "|" in outer:
+                return variables
+            kinds = [(word, Kind.Keyword) for word in ("bins", "real")]
+            return self._declared(tree.States) + kinds if words[-1] == ":" else []
+        is_result = "=" in outer and words[-1] in ("=", "then", "else") and outer.count("=") == 1
+        states = self._compared(words) + (self._states(outer[0]) if is_result else [])
+        keywords = [(word, Kind.Keyword) for word in _IN_EXPRESSIONS]
+        return list(
+            dict.fromkeys(
+                states + variables + self._numbers() + self._declared(tree.SharedTable) + keywords
+            )
+        )
+
+    def _compared(self, words: list[str]) -> Choices:
+        """After `X =` or inside `X in {`, the states of X."""
+        if "{" in words and words[::-1].index("{") < [*words[::-1], "}"].index("}"):
+            words = words[: len(words) - 1 - words[::-1].index("{")]
+        if words[-1:] and words[-1] in _COMPARE:
+            words = [word for word in words[:-1] if word != "not"]
+            while words[-1:] == ["]"] and "[" in words:
+                words = words[: len(words) - 1 - words[::-1].index("[")]
+            return self._states(words[-1]) if words else []
+        return []
+
+    def _states(self, spelling: str, otherwise: Domain | None = None) -> Choices:
+        try:
+            name = name_at(Span(Source("", spelling), 0, len(spelling))).text
+        except ModelError:
+            return []
+        domain = self._domains.get(name, self._analysis.domains.get(name, otherwise))
+        return [
+            (spell_state(state), Kind.EnumMember) for state in (domain.states if domain else ())
+        ]
+
+    def _numbers(self) -> Choices:
+        parameters = [
+            (spell(name), Kind.Constant) for name in self._analysis.checked.scope.parameters
+        ]
+        return parameters + [(name, Kind.Function) for name in BUILT_IN]
+
+    def _declared(self, kind: type[tree.States | tree.SharedTable]) -> Choices:
+        statements = (each for file in self._analysis.trees.values() for each in file.statements)
+        return [
+            (spell_unindexed(x.name.text), Kind.Struct) for x in statements if isinstance(x, kind)
+        ]

@@ -1,0 +1,82 @@
+"""The open documents, and the threads that keep their analyses up to date."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from pygls import uris
+
+from bnlang.api.source_files import identity
+from bnlang.errors import Source
+from bnlang.lsp.analysis import Analysis, History
+
+T = TypeVar("T")
+
+
+class Worker:
+    """One thread, so that one kind of work never waits behind another."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1)
+
+    async def run(self, work: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+
+
+class Documents:
+    def __init__(self, on_analysed: Callable[[], None]) -> None:
+        self.buffers: dict[str, Source] = {}  # by identity, as are all keys here
+        self.analyses: list[Analysis] = []  # the largest first
+        self.looking_up, self.inferring = Worker(), Worker()
+        self._checking, self._on_analysed = Worker(), on_analysed
+        self._uris: dict[str, str] = {}
+        self._histories: dict[str, History] = {}
+        self._task: asyncio.Task[None] | None = None
+        self._is_stale = self._disk_is_stale = False
+
+    def file(self, uri: str) -> str:
+        return identity(uris.to_fs_path(uri) or uri)
+
+    def uri(self, source: Source) -> str:
+        file = identity(source.name)
+        return self._uris.get(file) or str(uris.from_fs_path(file))
+
+    def set_text(self, uri: str, text: str) -> None:
+        file = self.file(uri)
+        is_new = file not in self.buffers
+        self.buffers[file], self._uris[file] = Source(uris.to_fs_path(uri) or uri, text), uri
+        self.refresh(from_disk=is_new)
+
+    def close(self, uri: str) -> None:
+        self.buffers.pop(self.file(uri), None)
+        self.refresh(from_disk=True)
+
+    def refresh(self, from_disk: bool) -> None:
+        """Edits that come during an analysis are taken together by the next."""
+        self._is_stale = True
+        self._disk_is_stale |= from_disk
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._catch_up())
+
+    async def holding(self, uri: str) -> list[Analysis]:
+        """The models that read a file, as of the last edit. One that includes it comes first."""
+        if self._task:
+            await asyncio.shield(self._task)
+        return [analysis for analysis in self.analyses if self.file(uri) in analysis.sources]
+
+    async def _catch_up(self) -> None:
+        while self._is_stale:
+            earlier = [] if self._disk_is_stale else self.analyses
+            self._is_stale = self._disk_is_stale = False
+            self.analyses = await self._checking.run(self._analyse, dict(self.buffers), earlier)
+            if not self._is_stale:
+                self._on_analysed()
+
+    def _analyse(self, buffers: Mapping[str, Source], earlier: list[Analysis]) -> list[Analysis]:
+        kept = {analysis.root: analysis for analysis in earlier if analysis.is_current(buffers)}
+        self._histories = {root: self._histories.get(root) or History() for root in buffers}
+        found = [
+            kept.get(root) or Analysis(root, buffers, self._histories[root]) for root in buffers
+        ]
+        return sorted(found, key=lambda analysis: -len(analysis.sources))

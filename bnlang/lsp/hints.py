@@ -1,0 +1,51 @@
+"""Inlay hints: what each `_` works out to, and each assertion's present value."""
+
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+
+from bnlang.errors import BnError, Span
+from bnlang.errors.wording import significant
+from bnlang.inference.claims import answers_in, shown
+from bnlang.lsp.analysis import Analysis
+from bnlang.semantics import Claim
+
+_BLANK = re.compile(r"(?<!\w)_(?!\w)")
+_MOST_TURNS = 100
+
+
+def _is_within(span: Span, view: Span) -> bool:
+    return span.source is view.source and view.start <= span.end <= view.end
+
+
+def rests(analysis: Analysis, view: Span) -> dict[Span, str]:
+    """A `_` that differs between the turns of a loop, or the uses of a table, shows its range."""
+    values: dict[Span, list[Fraction]] = {}
+    for span, kind, value, _ in analysis.resolved[1] if _BLANK.search(view.text) else ():
+        if kind == "rest" and isinstance(value, Fraction) and _is_within(span, view):
+            values.setdefault(span, []).append(value)
+    ends = {span: dict.fromkeys(map(significant, (min(x), max(x)))) for span, x in values.items()}
+    return {span: f"= {' to '.join(texts)}" for span, texts in ends.items()}
+
+
+def assertions(analysis: Analysis, view: Span) -> dict[Span, list[Claim]]:
+    """Each with a claim for each turn of its loops."""
+    found: dict[Span, list[Claim]] = {}
+    for claim, _ in analysis.checked.assertions if analysis.is_sound else ():
+        if _is_within(span := analysis.absolute(claim.expression.span), view):
+            found.setdefault(span, []).append(claim)
+    return found
+
+
+def verdict(analysis: Analysis, claims: Sequence[Claim]) -> str:
+    try:
+        answers = [answers_in(analysis.world, claim) for claim in claims[:_MOST_TURNS]]
+        held = sum(claim.value(each) is True for claim, each in zip(claims, answers, strict=False))
+    except BnError as error:
+        return f"? {error.diagnostics[0].message}"
+    mark = "✓" if held == len(answers) else "✗"
+    if len(claims) > 1:
+        return (
+            f"{mark} in {held} of {'the first ' * (len(claims) > len(answers))}{len(answers)} turns"
+        )
+    return f"{mark} {', '.join(shown(value, 6) for value in answers[0].values())}".rstrip()

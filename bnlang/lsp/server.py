@@ -1,0 +1,234 @@
+"""Each request of the protocol, handed to the module that answers it."""
+
+import asyncio
+import contextlib
+import os
+from typing import NoReturn
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+import bnlang
+from bnlang.errors import BnError, Source, Span
+from bnlang.formatter import format_source
+from bnlang.lsp import completion, diagnostics, hints, hover
+from bnlang.lsp.analysis import Analysis
+from bnlang.lsp.documents import Documents
+from bnlang.lsp.outline import outline
+from bnlang.lsp.positions import Positions
+from bnlang.lsp.rename import Refused, renaming
+from bnlang.lsp.symbols import Symbol, name_span, symbol_at
+
+_SECONDS_FOR_A_PRIOR = 3
+
+AtPosition = types.HoverParams | types.DefinitionParams | types.ReferenceParams | types.RenameParams
+
+
+class Server(LanguageServer):
+    def __init__(self) -> None:
+        # Whole texts, because pygls would count lines in its own way to apply an edit.
+        super().__init__("bnc", bnlang.__version__, types.TextDocumentSyncKind.Full)
+        self.documents = Documents(self._publish)
+        self.exit_status = 1
+        self._published: dict[str, Analysis] = {}
+
+    @property
+    def positions(self) -> Positions:
+        return Positions(types.PositionEncodingKind(self.workspace.position_encoding).value)
+
+    def locate(self, span: Span) -> types.Location:
+        return types.Location(self.documents.uri(span.source), self.positions.range(span))
+
+    async def model_of(self, uri: str) -> tuple[Analysis, Source]:
+        for analysis in await self.documents.holding(uri):
+            return analysis, analysis.sources[self.documents.file(uri)]
+        raise _failed(f"{uri} is not open")
+
+    def span(self, source: Source, extent: types.Range) -> Span:
+        return Span(source, *(self.positions.offset(source, x) for x in (extent.start, extent.end)))
+
+    async def symbols(self, params: AtPosition) -> list[tuple[Analysis, Symbol]]:
+        """What the place means in each open model that reads its file."""
+        found, uri = [], params.text_document.uri
+        for analysis in await self.documents.holding(uri):
+            source = analysis.sources[self.documents.file(uri)]
+            offset = self.positions.offset(source, params.position)
+            if symbol := await self.documents.looking_up.run(symbol_at, analysis, source, offset):
+                found.append((analysis, symbol))
+        return found
+
+    def _publish(self) -> None:
+        """A file that an open model includes is judged as a part of that model."""
+        owners: dict[str, tuple[Analysis, Source]] = {}
+        for analysis in self.documents.analyses:
+            for source in analysis.sources.values():
+                owners.setdefault(self.documents.uri(source), (analysis, source))
+        for uri in self._published.keys() - owners.keys():
+            self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
+        for uri, (analysis, source) in owners.items():
+            if self._published.get(uri) is not analysis:
+                own = diagnostics.in_file(analysis, source)
+                found = [diagnostics.converted(analysis, *each, self.locate) for each in own]
+                self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, found))
+        self._published = {uri: analysis for uri, (analysis, _) in owners.items()}
+
+
+server = Server()
+
+
+def serve() -> NoReturn:
+    with contextlib.suppress(SystemExit):
+        server.start_io()
+    os._exit(server.exit_status)  # without waiting for inference that is still under way
+
+
+def _failed(message: str) -> JsonRpcException:
+    return JsonRpcException(message, types.LSPErrorCodes.RequestFailed.value)
+
+
+@server.feature(types.SHUTDOWN)
+def shutdown(params: None) -> None:
+    server.exit_status = 0
+
+
+@server.feature(types.TEXT_DOCUMENT_DID_OPEN)
+def did_open(params: types.DidOpenTextDocumentParams) -> None:
+    server.documents.set_text(params.text_document.uri, params.text_document.text)
+
+
+@server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
+def did_change(params: types.DidChangeTextDocumentParams) -> None:
+    uri = params.text_document.uri
+    server.documents.set_text(uri, server.workspace.get_text_document(uri).source)
+
+
+@server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
+def did_close(params: types.DidCloseTextDocumentParams) -> None:
+    server.documents.close(params.text_document.uri)
+
+
+@server.feature(types.TEXT_DOCUMENT_DID_SAVE)
+@server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
+def disk_changed(params: object) -> None:
+    server.documents.refresh(from_disk=True)
+
+
+@server.feature(types.TEXT_DOCUMENT_HOVER)
+async def show_hover(params: types.HoverParams) -> types.Hover | None:
+    for analysis, symbol in await server.symbols(params):
+        use = symbol.here[0]
+        parts = [await server.documents.looking_up.run(hover.description, analysis, use)]
+        if use.kind == "variable":
+            with contextlib.suppress(TimeoutError):
+                prior = server.documents.inferring.run(hover.prior, analysis, str(use.target))
+                parts.append(await asyncio.wait_for(prior, _SECONDS_FOR_A_PRIOR))
+        if text := "\n\n".join(filter(None, parts)):
+            markdown = types.MarkupContent(types.MarkupKind.Markdown, text)
+            return types.Hover(markdown, server.positions.range(use.span))
+    return None
+
+
+@server.feature(
+    types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=list("|,("))
+)
+async def complete(params: types.CompletionParams) -> list[types.CompletionItem]:
+    analysis, source = await server.model_of(params.text_document.uri)
+    file, offset = (
+        server.documents.file(params.text_document.uri),
+        server.positions.offset(source, params.position),
+    )
+    typed, choices = completion.choices_at(analysis, file, offset)
+    extent = server.positions.range(typed)
+    return [
+        types.CompletionItem(
+            text, kind=kind, sort_text=f"{rank:07}", text_edit=types.TextEdit(extent, text)
+        )
+        for rank, (text, kind) in enumerate(choices)
+    ]
+
+
+@server.feature(types.TEXT_DOCUMENT_DEFINITION)
+async def definition(params: types.DefinitionParams) -> list[types.Location]:
+    found = (await server.symbols(params))[:1]
+    return [server.locate(span) for _, symbol in found for span in symbol.definitions]
+
+
+@server.feature(types.TEXT_DOCUMENT_REFERENCES)
+async def references(params: types.ReferenceParams) -> list[types.Location]:
+    uses = [use for _, symbol in await server.symbols(params) for use in symbol.uses]
+    wanted = {
+        use.span: use for use in uses if params.context.include_declaration or not use.declares
+    }
+    places = {_key(span): span for span in map(name_span, wanted.values())}
+    return [server.locate(places[key]) for key in sorted(places)]
+
+
+@server.feature(types.TEXT_DOCUMENT_RENAME)
+async def rename(params: types.RenameParams) -> types.WorkspaceEdit:
+    edits: dict[tuple[str, int], tuple[Span, str]] = {}
+    found = await server.symbols(params)
+    if not found:
+        raise _failed("There is nothing here that can be renamed.")
+    # A file that an open model includes need not be a whole model by itself.
+    included = {file for analysis, _ in found for file in analysis.sources if file != analysis.root}
+    for analysis, symbol in [each for each in found if each[0].root not in included] or found[:1]:
+        try:
+            own = await server.documents.looking_up.run(renaming, analysis, symbol, params.new_name)
+        except Refused as reason:
+            raise _failed(str(reason)) from None
+        edits.update((_key(span), (span, text)) for span, text in own.items())
+    changes: dict[str, list[types.TextEdit]] = {}
+    for span, text in edits.values():
+        place = server.locate(span)
+        changes.setdefault(place.uri, []).append(types.TextEdit(place.range, text))
+    return types.WorkspaceEdit(changes)
+
+
+def _key(span: Span) -> tuple[str, int]:
+    """The same for one place, whichever model read the file."""
+    return server.documents.uri(span.source), span.start
+
+
+@server.feature(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
+async def document_symbols(params: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
+    analysis, _ = await server.model_of(params.text_document.uri)
+    file = analysis.trees.get(server.documents.file(params.text_document.uri))
+    return list(
+        outline(
+            file.statements if file else (), lambda x: server.positions.range(analysis.absolute(x))
+        )
+    )
+
+
+@server.feature(types.TEXT_DOCUMENT_FORMATTING)
+async def formatting(params: types.DocumentFormattingParams) -> list[types.TextEdit]:
+    _, source = await server.model_of(params.text_document.uri)
+    try:
+        text = await server.documents.looking_up.run(format_source, source)
+    except BnError:  # the diagnostics already say why
+        return []
+    whole = server.positions.range(Span(source, 0, len(source.text)))
+    return [types.TextEdit(whole, text)] if text != source.text else []
+
+
+@server.feature(types.TEXT_DOCUMENT_INLAY_HINT)
+async def inlay_hints(params: types.InlayHintParams) -> list[types.InlayHint]:
+    analysis, source = await server.model_of(params.text_document.uri)
+    view = server.span(source, params.range)
+    labels = await server.documents.looking_up.run(hints.rests, analysis, view)
+    for span, claims in hints.assertions(analysis, view).items():
+        if analysis in server.documents.analyses:  # or else an edit has made it pointless
+            labels[span] = await server.documents.inferring.run(hints.verdict, analysis, claims)
+    return [
+        types.InlayHint(server.positions.position(source, span.end), label, padding_left=True)
+        for span, label in labels.items()
+    ]
+
+
+@server.feature(
+    types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions([types.CodeActionKind.QuickFix])
+)
+async def code_actions(params: types.CodeActionParams) -> list[types.CodeAction]:
+    analysis, source = await server.model_of(params.text_document.uri)
+    return list(diagnostics.quick_fixes(analysis, server.span(source, params.range), server.locate))
