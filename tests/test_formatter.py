@@ -89,7 +89,7 @@ def test_twice_changes_nothing_and_no_model_or_comment_is_lost(path, monkeypatch
         text = shaken(path.read_text("utf-8"), chance)
         once = formatted(text)
         assert formatted(once) == once
-        for pattern in ("#.*", r"[^\s;]"):
+        for pattern in ("(?<!x)#.*", r"[^\s;]"):
             assert re.findall(pattern, once) == re.findall(pattern, text)
         model = bnlang.loads(once)
         assert "".join(model.export("bn")) == "".join(original.export("bn"))

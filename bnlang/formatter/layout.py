@@ -44,8 +44,8 @@ def _neighbouring_definitions(lines: list[Line]) -> Iterator[list[int]]:
             and Role.STATEMENT in line.tokens[0].role
             and Role.CLOSES_TABLE in line.tokens[-1].role
         ):
-            name, *rest = _parts(line.tokens)
-            own = None if " " in name else len(rest)
+            is_boolean = line.tokens[0].text != "table" and ": " not in _parts(line.tokens)[0]
+            own = len(_parts(line.tokens)) if is_boolean else None
         if line.after_blank or own != kind:
             yield run
             run, kind = [], own
@@ -90,9 +90,10 @@ def _joined(tokens: Sequence[Token]) -> str:
 
 
 def _is_fraction(tokens: Sequence[Token], slash: int) -> bool:
-    """`1/3` reads as one number."""
+    """`1/3` reads as one number, which beside `^` it is not."""
     sides = tokens[slash - 1 : slash + 2 : 2] if slash else ()
-    return len(sides) == 2 and all(token.text.isdecimal() for token in sides)
+    near = {token.text for token in tokens[max(0, slash - 2) : slash + 3]}
+    return len(sides) == 2 and all(token.text.isdecimal() for token in sides) and "^" not in near
 
 
 def _is_spaced(left: Token, right: Token) -> bool:

@@ -40,8 +40,15 @@ class Analysis:
         self.checked = self._examine(report, history.tables, None)
         self.diagnostics, self.is_sound = report.diagnostics, not report.failures
         known = self.checked.scope.domains
-        gone = {} if self.is_sound else history.domains
-        self.domains = history.domains = gone | {k: v for k, v in known.items() if v is not None}
+        statements = (
+            x for file in self.trees.values() for x in tree.statements_in(file.statements)
+        )
+        broken = {
+            statement.name.text for statement in statements if isinstance(statement, tree.Broken)
+        }
+        before = history.domains.items()
+        stale = {name: x for name, x in before if name in known or name.partition("[")[0] in broken}
+        self.domains = history.domains = stale | {k: v for k, v in known.items() if v is not None}
 
     def is_current(self, buffers: Mapping[str, Source]) -> bool:
         return all(buffers.get(file) is self.buffers.get(file) for file in self.sources)

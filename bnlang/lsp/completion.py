@@ -1,6 +1,7 @@
 """What may be typed next. The statement is unfinished, so its tokens are all there is to go by."""
 
 import bisect
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -9,7 +10,7 @@ from lsprotocol.types import CompletionItemKind as Kind
 from bnlang.errors import ModelError, Source, Span
 from bnlang.errors.source import LINE_END
 from bnlang.lsp.analysis import Analysis
-from bnlang.network import BOOLEAN, Domain
+from bnlang.network import BOOLEAN
 from bnlang.network.names import INDEXED, spell, spell_state, spell_unindexed
 from bnlang.semantics.expressions import BUILT_IN
 from bnlang.syntax import tree
@@ -70,8 +71,14 @@ def choices_at(analysis: Analysis, file: str, offset: int) -> tuple[Span, Choice
         and (before[-1].text[-1].isalnum() or before[-1].text[-1] == "_")
     ):
         typed = before.pop()
-    if before and before[-1].end == typed.start and before[-1].text == '"':
-        typed = before.pop().to(typed)
+    line_start = offset - source.position(offset)[1] + 1
+    for index, token in enumerate(before):
+        if (
+            token.text == '"' and token.start >= line_start
+        ):  # a quoted name, still open at the cursor
+            closing = source.text[offset : offset + 1] == '"'
+            typed, before = Span(source, token.start, offset + closing), before[:index]
+            break
     context, end = _Context(), start
     for token in (each for each in before if each.text[0] != "#"):
         context.add(token, bool(LINE_END.search(source.text, end, token.start)))
@@ -111,7 +118,7 @@ class _Chooser:
             words = ["_", "else"] if not cells else ["_"]
             states = self._states(parents[position]) if position < len(parents) else []
             return states + [(word, Kind.Keyword) for word in words]
-        own = self._states(outer[0], BOOLEAN if ":" not in outer else None) if outer else []
+        own = self._own_states(heading, outer)
         if "->" in cells:
             return own
         return [*own, ("_", Kind.Keyword), ("uniform", Kind.Keyword), *self._numbers()]
@@ -136,6 +143,25 @@ class _Chooser:
             )
         )
 
+    def _own_states(self, heading: list[str], outer: list[str]) -> Choices:
+        """From the heading as it stands now, since the definition may never have been whole."""
+        if ":" not in outer:
+            return [(state, Kind.EnumMember) for state in BOOLEAN.states]
+        start = heading.index(":") + 1
+        for statement in self._statements():
+            if (
+                isinstance(statement, tree.States)
+                and [statement.name.span.text] == heading[start : start + 1]
+            ):
+                heading, start = [token.text for token in tokens(statement.members.span)], 0
+        if heading[start : start + 1] != ["{"]:
+            return self._states(outer[0])
+        members = itertools.takewhile(lambda word: word != "}", heading[start:])
+        return [(b, Kind.EnumMember) for a, b in itertools.pairwise(members) if a in ("{", ",")]
+
+    def _statements(self) -> Iterator[tree.Statement]:
+        return (each for file in self._analysis.trees.values() for each in file.statements)
+
     def _compared(self, words: list[str]) -> Choices:
         """After `X =` or inside `X in {`, the states of X."""
         if "{" in words and words[::-1].index("{") < [*words[::-1], "}"].index("}"):
@@ -147,12 +173,12 @@ class _Chooser:
             return self._states(words[-1]) if words else []
         return []
 
-    def _states(self, spelling: str, otherwise: Domain | None = None) -> Choices:
+    def _states(self, spelling: str) -> Choices:
         try:
             name = name_at(Span(Source("", spelling), 0, len(spelling))).text
         except ModelError:
             return []
-        domain = self._domains.get(name, self._analysis.domains.get(name, otherwise))
+        domain = self._domains.get(name, self._analysis.domains.get(name))
         return [
             (spell_state(state), Kind.EnumMember) for state in (domain.states if domain else ())
         ]
@@ -164,7 +190,7 @@ class _Chooser:
         return parameters + [(name, Kind.Function) for name in BUILT_IN]
 
     def _declared(self, kind: type[tree.States | tree.SharedTable]) -> Choices:
-        statements = (each for file in self._analysis.trees.values() for each in file.statements)
+        statements = self._statements()
         return [
             (spell_unindexed(x.name.text), Kind.Struct) for x in statements if isinstance(x, kind)
         ]

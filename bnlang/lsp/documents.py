@@ -27,11 +27,12 @@ class Worker:
 class Documents:
     def __init__(self, on_analysed: Callable[[], None]) -> None:
         self.buffers: dict[str, Source] = {}  # by identity, as are all keys here
-        self.analyses: list[Analysis] = []  # the largest first
+        self.analyses: list[Analysis] = []  # of the open models
         self.looking_up, self.inferring = Worker(), Worker()
         self._checking, self._on_analysed = Worker(), on_analysed
         self._uris: dict[str, str] = {}
         self._histories: dict[str, History] = {}
+        self._each: dict[str, Analysis] = {}  # of each open file, taken as a model
         self._task: asyncio.Task[None] | None = None
         self._is_stale = self._disk_is_stale = False
 
@@ -60,23 +61,30 @@ class Documents:
             self._task = asyncio.create_task(self._catch_up())
 
     async def holding(self, uri: str) -> list[Analysis]:
-        """The models that read a file, as of the last edit. One that includes it comes first."""
+        """The models that read a file, as of the last edit."""
         if self._task:
             await asyncio.shield(self._task)
         return [analysis for analysis in self.analyses if self.file(uri) in analysis.sources]
 
     async def _catch_up(self) -> None:
         while self._is_stale:
-            earlier = [] if self._disk_is_stale else self.analyses
+            from_disk = self._disk_is_stale
             self._is_stale = self._disk_is_stale = False
-            self.analyses = await self._checking.run(self._analyse, dict(self.buffers), earlier)
+            self.analyses = await self._checking.run(self._analyse, dict(self.buffers), from_disk)
             if not self._is_stale:
                 self._on_analysed()
 
-    def _analyse(self, buffers: Mapping[str, Source], earlier: list[Analysis]) -> list[Analysis]:
-        kept = {analysis.root: analysis for analysis in earlier if analysis.is_current(buffers)}
+    def _analyse(self, buffers: Mapping[str, Source], from_disk: bool) -> list[Analysis]:
+        """A file that an open model includes is a part of that model, and no model itself."""
         self._histories = {root: self._histories.get(root) or History() for root in buffers}
-        found = [
-            kept.get(root) or Analysis(root, buffers, self._histories[root]) for root in buffers
-        ]
-        return sorted(found, key=lambda analysis: -len(analysis.sources))
+        self._each = {
+            root: Analysis(root, buffers, history)
+            if from_disk or root not in self._each or not self._each[root].is_current(buffers)
+            else self._each[root]
+            for root, history in self._histories.items()
+        }
+        models: list[Analysis] = []
+        for analysis in sorted(self._each.values(), key=lambda each: -len(each.sources)):
+            if not any(analysis.root in model.sources for model in models):
+                models.append(analysis)
+        return models

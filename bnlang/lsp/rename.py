@@ -1,15 +1,20 @@
 """Renaming. The new text is checked, and must be the same model, before it is offered."""
 
-import numpy as np
+from collections.abc import Iterator
+from typing import Any
 
-from bnlang.api.source_files import SourceFiles
-from bnlang.errors import BnError, Source, Span
-from bnlang.lsp.analysis import Analysis
+import numpy as np
+from numpy.typing import NDArray
+
+from bnlang.errors import Source, Span
+from bnlang.lsp.analysis import Analysis, History
 from bnlang.lsp.symbols import Symbol, name_span
-from bnlang.network import Densities, Network
+from bnlang.network import Densities, Probability
 from bnlang.network.names import INDEXED, spell, spell_state, spell_unindexed
-from bnlang.semantics import analyse
+from bnlang.semantics import Checked
 from bnlang.semantics.uses import Use
+from bnlang.syntax import tree
+from bnlang.syntax.tokens import tokens
 
 
 class Refused(Exception):
@@ -24,12 +29,16 @@ def renaming(analysis: Analysis, symbol: Symbol, typed: str) -> dict[Span, str]:
     name = typed.strip()
     name = name[1:-1] if len(name) > 1 and name[0] == name[-1] == '"' else name
     edits = {name_span(use): _spelling(use, name) for use in symbol.uses}
+    if _is_in_unexpanded_text(analysis, next(iter(edits)).text.strip('"')):
+        raise Refused("A loop without turns, or a table without uses, may also use this name.")
     buffers = {file: _edited(source, edits) for file, source in analysis.sources.items()}
-    try:
-        after = analyse(buffers[analysis.root], {}, SourceFiles(buffers).include).network
-    except BnError as error:
-        raise Refused(f"After this renaming, {error.diagnostics[0].message}.") from None
-    if not _is_same(analysis.checked.network, after):
+    after = Analysis(analysis.root, buffers, History())
+    for diagnostic in () if after.is_sound else after.diagnostics:
+        raise Refused(f"After this renaming, {diagnostic.message}.")
+    if [use.kind for use in after.resolved[1]] != [use.kind for use in analysis.resolved[1]]:
+        raise Refused("After this renaming, a name would stand for something else.")
+    old, new = list(_arrays(analysis.checked)), list(_arrays(after.checked))
+    if len(old) != len(new) or not all(map(np.array_equal, old, new)):
         raise Refused("This renaming would change the model, because states compare by name.")
     return edits
 
@@ -52,12 +61,36 @@ def _edited(source: Source, edits: dict[Span, str]) -> Source:
     return Source(source.name, "".join([*pieces, source.text[end:]]))
 
 
-def _is_same(before: Network, after: Network) -> bool:
-    def arrays(network: Network) -> list[np.ndarray]:
-        links = (link for variable in network.variables.values() for link in variable.links)
-        return [
-            x.definition.choice if isinstance(x.definition, Densities) else x.table for x in links
-        ]
+def _is_in_unexpanded_text(analysis: Analysis, name: str) -> bool:
+    """The semantic pass resolves no name in such text, so it would keep the old one."""
+    uses = analysis.resolved[1]
+    expanded = {use.span for use in uses if use.declares}
+    expanded |= {
+        analysis.absolute(claim.expression.span) for claim, _ in analysis.checked.assertions
+    }
+    tables = {use.target for use in uses if use.kind == "table" and not use.declares}
+    for file in analysis.trees.values():
+        for statement in tree.statements_in(file.statements):
+            match statement:
+                case tree.Definition(_, part) | tree.Assert(_, part):
+                    skipped = [] if analysis.absolute(part.span) in expanded else [statement.span]
+                case tree.SharedTable(_, table, _, body) if table.text not in tables:
+                    skipped = [body.span]
+                case _:
+                    skipped = []
+            if any(token.text.strip('"') == name for span in skipped for token in tokens(span)):
+                return True
+    return False
 
-    old, new = arrays(before), arrays(after)
-    return len(old) == len(new) and all(map(np.array_equal, old, new))
+
+def _arrays(checked: Checked) -> Iterator[NDArray[Any]]:
+    """All the numbers of a model and of its assertions' events, without a name."""
+    asked = (each for claim, _ in checked.assertions for each in claim.questions.values())
+    questions = [each for each in asked if isinstance(each, Probability)]
+    for question in questions:
+        yield from (finding.weights.mantissa for finding in (*question.events, *question.given))
+        yield from (gate.table for gate in question.gates)
+    for link in (
+        link for variable in checked.network.variables.values() for link in variable.links
+    ):
+        yield link.definition.choice if isinstance(link.definition, Densities) else link.table

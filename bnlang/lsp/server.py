@@ -31,7 +31,7 @@ class Server(LanguageServer):
         super().__init__("bnc", bnlang.__version__, types.TextDocumentSyncKind.Full)
         self.documents = Documents(self._publish)
         self.exit_status = 1
-        self._published: dict[str, Analysis] = {}
+        self._published: dict[str, list[tuple[Analysis, Source]]] = {}
 
     @property
     def positions(self) -> Positions:
@@ -59,19 +59,22 @@ class Server(LanguageServer):
         return found
 
     def _publish(self) -> None:
-        """A file that an open model includes is judged as a part of that model."""
-        owners: dict[str, tuple[Analysis, Source]] = {}
+        readers: dict[str, list[tuple[Analysis, Source]]] = {}
         for analysis in self.documents.analyses:
             for source in analysis.sources.values():
-                owners.setdefault(self.documents.uri(source), (analysis, source))
-        for uri in self._published.keys() - owners.keys():
-            self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
-        for uri, (analysis, source) in owners.items():
-            if self._published.get(uri) is not analysis:
-                own = diagnostics.in_file(analysis, source)
-                found = [diagnostics.converted(analysis, *each, self.locate) for each in own]
-                self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, found))
-        self._published = {uri: analysis for uri, (analysis, _) in owners.items()}
+                readers.setdefault(self.documents.uri(source), []).append((analysis, source))
+        for uri in self._published | readers:
+            if self._published.get(uri) != readers.get(uri):
+                found = {
+                    (span.start, each.code): diagnostics.converted(
+                        analysis, span, each, self.locate
+                    )
+                    for analysis, source in readers.get(uri, ())
+                    for span, each in diagnostics.in_file(analysis, source)
+                }
+                params = types.PublishDiagnosticsParams(uri, list(found.values()))
+                self.text_document_publish_diagnostics(params)
+        self._published = readers
 
 
 server = Server()
@@ -170,9 +173,7 @@ async def rename(params: types.RenameParams) -> types.WorkspaceEdit:
     found = await server.symbols(params)
     if not found:
         raise _failed("There is nothing here that can be renamed.")
-    # A file that an open model includes need not be a whole model by itself.
-    included = {file for analysis, _ in found for file in analysis.sources if file != analysis.root}
-    for analysis, symbol in [each for each in found if each[0].root not in included] or found[:1]:
+    for analysis, symbol in found:
         try:
             own = await server.documents.looking_up.run(renaming, analysis, symbol, params.new_name)
         except Refused as reason:

@@ -31,6 +31,8 @@ def symbol_at(analysis: Analysis, source: Source, offset: int) -> Symbol | None:
     if not around:
         return None
     innermost = min(around, key=lambda use: use.span.end - use.span.start)
+    if offset > name_span(innermost).end:  # on an index, which is not this name
+        return None
     here = [use for use in around if use[:2] == innermost[:2]]
     # A list of states in a loop may make several domains, but it is one declaration.
     declared = {use.target: use.span for use in uses if use.kind == "state" and use.declares}

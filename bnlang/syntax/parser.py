@@ -19,7 +19,7 @@ _PACKAGE = Path(__file__).parent.parent
 GRAMMAR = (_PACKAGE if (_PACKAGE / "grammar").is_dir() else _PACKAGE.parent) / "grammar/bn.lark"
 
 _MOST_SYNTAX_ERRORS = 100
-_DOC = re.compile(r"^[^\S\r\n]*##(?!#) ?([^\r\n]*)", re.MULTILINE)
+_DOC = re.compile(r"^(?:[^\S\r\n]|\ufeff)*##(?!#) ?([^\r\n]*)", re.MULTILINE)
 _BRACKETS = {"LPAR": 1, "LSQB": 1, "RPAR": -1, "RSQB": -1}
 
 

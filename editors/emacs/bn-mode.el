@@ -35,19 +35,37 @@
     (modify-syntax-entry ?\n ">" table)
     table))
 
+(defun bn--previous-code ()
+  "Move to the nearest line of code above, and return it without names in quotes or its comment."
+  (beginning-of-line)
+  (if (not (re-search-backward "^[ \t]*[^ \t\n#]" nil 'move))
+      ""
+    (let ((line (buffer-substring-no-properties (point) (line-end-position))))
+      (replace-regexp-in-string
+       "\\s-*\\(?:#.*\\)?\\'" ""
+       (replace-regexp-in-string "\"\\(?:[^\"\\]\\|\\\\.\\)*\"" "x" line)))))
+
+(defun bn--continues-p (code)
+  "Whether CODE ends in an operator.  In an assertion or a formula, that includes `<'."
+  (string-match-p
+   "\\(?:[-+*/^=~]\\|\\_<\\(?:and\\|or\\|then\\)\\|\\(?:\\`\\s-*assert\\_>\\|[=~]\\)[^}]*<\\)\\'"
+   code))
+
 (defun bn-indent-line ()
-  "Indent one step after a line that opens a table, a block or a bracket."
-  (let ((opens "[^#\n]*[<{([]\\s-*\\(?:#.*\\)?$")
-        (column 0))
-    (save-excursion
-      (beginning-of-line)
-      (let ((closes (looking-at-p "\\s-*[]>})]")))
-        (when (re-search-backward "^\\s-*[^ \t\n]" nil t)
-          (back-to-indentation)
-          (setq column (+ (current-indentation) (if (looking-at-p opens) 2 0) (if closes -2 0))))))
+  "Indent one step for a table, a block, a bracket or a continued line."
+  (let ((column
+         (save-excursion
+           (beginning-of-line)
+           (let* ((closes (looking-at-p "[ \t]*[]>})]"))
+                  (above (bn--previous-code))
+                  (start (if (equal above "") 0 (current-indentation))))
+             (max 0 (+ start
+                       (if (or (bn--continues-p above) (string-match-p "[<{([]\\'" above)) 2 0)
+                       (if closes -2 0)
+                       (if (bn--continues-p (bn--previous-code)) -2 0)))))))
     (if (> (current-column) (current-indentation))
-        (save-excursion (indent-line-to (max column 0)))
-      (indent-line-to (max column 0)))))
+        (save-excursion (indent-line-to column))
+      (indent-line-to column))))
 
 ;;;###autoload
 (define-derived-mode bn-mode prog-mode "bnlang"
@@ -56,6 +74,7 @@
   (setq-local comment-start-skip "#+\\s-*")
   (setq-local font-lock-defaults '(bn-font-lock-keywords))
   (setq-local indent-line-function #'bn-indent-line)
+  (setq-local electric-indent-chars (append (string-to-list ">})]") electric-indent-chars))
   (setq-local indent-tabs-mode nil))
 
 ;;;###autoload

@@ -141,7 +141,7 @@ each_tokenizer = pytest.mark.parametrize(
 
 
 def test_the_sample_is_a_model_with_every_kind_of_statement():
-    assert len(bnlang.load(SAMPLE).variables) == 16
+    assert len(bnlang.load(SAMPLE).variables) == 17
     statements = parse_model(Source("sample", TEXT), Report()).statements
     assert set(map(type, statements)) == set(tree.Statement.__args__) - {
         tree.Broken,

@@ -83,3 +83,10 @@ async def test_checking_never_waits_for_inference(tmp_path):
     finally:
         never.set()
         await asyncio.gather(*busy)
+
+
+def test_only_a_broken_variable_keeps_its_old_states():
+    history, root = History(), str(ROOT / "m.bn")
+    for text in ("R < 0.1 >\nB: {u, v} < uniform >", "Ra < 0.1 >\nB | ", "Rain < 0.1 >\nB | "):
+        domains = Analysis(root, {root: Source(root, text)}, history).domains
+    assert (set(domains), domains["B"].states) == ({"Rain", "B"}, ("u", "v"))

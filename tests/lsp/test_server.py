@@ -180,6 +180,8 @@ async def test_hover(editor):
         ("New | Hot[1], Other < true or fa‸", ["false", "true"], "x"),
         ("New | Other < x -> ‸", ["false", "true"], "x"),
         ("New | Other, Gr‸", ['"Regen 😀"', "Größe", "Heat", "Other", "Hot"], "low"),
+        ("New: {u, v} | Other < x -> ‸", ["u", "v"], "true"),
+        ("New: Level | Other <\n  x -> ‸", ["low", '"höch 😀"'], "true"),
         ("New: ‸", ["Level"], "Other"),
         ("assert P(Heat = ‸", ["low", '"höch 😀"'], "x"),
         ("assert P(Hot[2] | Other in {low, ‸", ["low", "x"], '"höch 😀"'),
@@ -193,6 +195,23 @@ async def test_completion(editor, typed, first, absent):
     labels = [item.label for item in await editor.client.text_document_completion_async(params)]
     assert labels[: len(first)] == first
     assert absent not in labels
+
+
+async def test_completing_a_quoted_name(editor):
+    for typed in ('"Regen ‸', '"Reg‸"'):
+        await editor.type(f"{MODEL}New | {typed.replace('‸', '')}")
+        params = types.CompletionParams(editor.document, editor.at(f"New | {typed}"))
+        first, *_ = await editor.client.text_document_completion_async(params)
+        assert editor.edited([first.text_edit]) == MODEL + 'New | "Regen 😀"'
+
+
+async def test_a_file_gets_the_errors_of_every_model_that_includes_it(editor):
+    part, other = editor.beside("part.bn"), editor.beside("other.bn")
+    part.path.write_text("B = A")
+    await other.type('include "part.bn"')
+    await part.diagnostics()
+    await editor.type('include "part.bn"; A < 0.5 >')
+    assert [each.code for each in await part.diagnostics()] == ["unknown-name"]
 
 
 async def test_definition_and_references(editor):
@@ -237,6 +256,10 @@ async def test_rename(editor):
         ("", "‸Heat:", "Other", "appears twice"),
         ("", "‸true, low", "yes", "built in"),
         ("Same = Other == Heat", "{low, ‸x}", "höch 😀", "compare by name"),
+        ("assert P(Other == Heat) > 0", "{low, ‸x}", "höch 😀", "compare by name"),
+        ("table f(q) < T: p; F: q >; Y | Hot[1] ~ f(0.25)", "param ‸p", "q", "something else"),
+        ("for i in 1..p * 0 { Y[i] = Heat = low }", "‸Heat:", "Warmth", "without turns"),
+        ("", "Hot[‸t]", "day", "nothing here"),
         ("Broken | Heat <", "‸Heat:", "Warmth", "errors first"),
     ],
 )
