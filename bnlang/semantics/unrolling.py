@@ -71,6 +71,29 @@ class _Size(NamedTuple):
         return total
 
 
+def _turns_differ(loop: tree.Loop) -> bool:
+    """Whether some turns may hold more than others. A window like `i..i+2` only slides."""
+    name = loop.variable.text
+    for inner in tree.statements_in(loop.body):
+        if isinstance(inner, tree.Loop) and _slope(inner.values, name) != 0:
+            slopes = {_slope(end, name) for end in tree.children(inner.values)}
+            if len(slopes) != 1 or None in slopes or _turns_differ(inner):
+                return True
+    return False
+
+
+def _slope(node: tree.Expression, name: str) -> int | None:
+    """How much an expression grows with one name, if that is plain from its sums."""
+    node = tree.ungrouped(node)
+    if isinstance(node, tree.Name):
+        return int(node.text == name)
+    slopes = [_slope(child, name) for child in tree.children(node)]
+    if isinstance(node, tree.Operation) and node.operators[0] in "+-" and None not in slopes:
+        signed = zip(("+", *node.operators), slopes, strict=True)
+        return sum(-slope if sign == "-" else slope for sign, slope in signed if slope)
+    return 0 if all(slope == 0 for slope in slopes) else None
+
+
 class Unroller:
     def __init__(self, scope: Scope, report: Report) -> None:
         self._scope, self._report = scope, report
@@ -99,13 +122,9 @@ class Unroller:
     def _loop_size(self, loop: tree.Loop, place: Place) -> _Size:
         values = self._values(loop, place)
         turns = max(0, values.stop - values.start)
-        inner = (each for each in tree.statements_in(loop.body) if isinstance(each, tree.Loop))
-        if not any(
-            x.text == loop.variable.text for each in inner for x in tree.names_in(each.values)
-        ):
+        if not _turns_differ(loop):
             body = self._size(loop.body, place.turn(loop, values.start)) if turns else _Size()
             return _Size(turns=turns).plus(body, turns, loop.span)
-        # An inner range depends on this loop, so its turns differ and are counted one by one.
         total = _Size().plus(_Size(turns=1), turns, loop.span)
         for value in values:
             total = total.plus(self._size(loop.body, place.turn(loop, value)), 1, loop.span)

@@ -2,6 +2,7 @@ import io
 import json
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -163,3 +164,14 @@ def test_a_number_just_above_one_becomes_one(tmp_path):
     text += "probability (c) { table 1.0000000000000002, 1e-30; }"
     (tmp_path / "m.bif").write_text(text)
     assert "".join(bnlang.load(tmp_path / "m.bif").export("bn")) == "c: {x, y} < 1, 1e-30 >\n"
+
+
+def test_a_plan_of_format_version_1_keeps_opening():
+    """The file must never be made again: it stands for those that users have saved."""
+    model = bnlang.load(Path(__file__).with_name("version1.bnp"))
+    assert (model.compile().targets, model.compile().observed) == (("A",), ("N", "R"))
+    assert model.variables["A"].doc == "Doc"
+    nobody, one = ({"P": {"S": rows}} for rows in ([], [True]))
+    assert model.query("P(3 * L = 1, T < 0 | A)", nobody) == pytest.approx(0.125)
+    assert model.query("P(N | A, L = high)", nobody) == pytest.approx(1 - 0.9 * 0.5 * 0.6)
+    assert model.query("P(A | R = 0.5)", one) == pytest.approx(0.16 / (0.16 + 0.24))

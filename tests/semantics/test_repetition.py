@@ -42,6 +42,21 @@ def test_random_loops_are_their_unrolled_text():
         assert_same_model(loads(looped), loads("\n".join([*lines, "Last < 0.5 >"])))
 
 
+def test_the_count_of_variables_before_unrolling_is_exact(monkeypatch):
+    chance = random.Random(0)
+    for _ in range(150):
+        j = chance.choices(["(1)", "i", "i + 2", "5 - i", "2 * i", "i - i + 3", "max(i, 2)"], k=2)
+        k = chance.choices(["(0)", "j", "j + 1", "i", "i + j", "j - i + 2"], k=2)
+        text = f"A < 0.5 >; for i in 1..4 {{ for j in {j[0]}..{j[1]} {{ for k in {k[0]}..{k[1]} {{"
+        text += " X[i][j][k] < 0.5 > } } }"
+        count = len(loads(text).variables)
+        with monkeypatch.context() as patch:
+            patch.setattr("bnlang.network.limits.VARIABLES", count)
+            assert len(loads(text).variables) == count
+            patch.setattr("bnlang.network.limits.VARIABLES", count - 1)
+            assert codes_of(text) == ["limit"]
+
+
 def test_a_loop_variable_may_stand_for_a_state():
     model = loads(
         "Die: 1..3 < 0.2, 0.3, 0.5 >\n"
@@ -91,6 +106,7 @@ def test_ten_thousand_steps():
         ("for i in 1..4000 { for j in 1..4000 { } }", "loop turns, and the limit is 10,000,000"),
         ("for i in 1..1e9 { for j in i..0 { } }", "loop turns, and the limit is 10,000,000"),
         ("for i in 1..17000 { X[i]: 0..i < uniform > }", "134,217,728"),
+        ("for i in 1..2e6 { for j in i..i + 1 { X[i][j] < 0.5 > } }", "has 4,000,000 variables"),
         ("X: 0..65536 < uniform >", "states, and the limit is 65,536"),
         ("X = count(A[1..1e12]) > 0", "variables, and the limit is 1,000,000"),
         ("for i in 1..24 { C[i] < 0.5 > }; X | C[*] < else: 0.5 >", "the limit is 16,777,216"),
