@@ -119,7 +119,8 @@ def main():
         ours, theirs, _ = sorted(draws, key=lambda draw: draw[1] / draw[0])[DRAWS // 2]
         compiling = statistics.median(draw[2] for draw in draws)
         ratios.append(theirs / ours)
-        cells = f"{ours * 1e6:.3g} | {theirs * 1e6:,.0f} | {ratios[-1]:,.0f} | {compiling:.2f}"
+        microseconds = float(f"{ours * 1e6:.3g}")
+        cells = f"{microseconds:,g} | {theirs * 1e6:,.0f} | {ratios[-1]:,.0f} | {compiling:.2f}"
         print(f"| {name} | {cells} |", flush=True)
     mean = statistics.geometric_mean(ratios)
     print(f"\nGeometric mean {mean:,.0f}, least {min(ratios):,.0f}; pyAgrum {pyagrum.__version__}.")
