@@ -13,6 +13,7 @@ from bnlang.api import Answer
 from bnlang.cli.output import has_colour
 from bnlang.errors.render import display_width, printable
 from bnlang.errors.wording import counted, significant
+from bnlang.inference.claims import shown
 from bnlang.network import Probability
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -33,10 +34,8 @@ def json_line(text: str, answer: Answer) -> str:
 def text_lines(text: str, answer: Answer) -> Iterator[str]:
     value, question, notes, population = answer
     title = printable(" ".join(text.strip().splitlines()))
-    if isinstance(value, bool):
-        yield f"{title} = {str(value).lower()}"
-    elif isinstance(value, Fraction):
-        yield f"{title} = {significant(value)}"
+    if isinstance(value, bool | Fraction):
+        yield f"{title} = {shown(value, 6)}"
     else:
         assert isinstance(question, Probability)
         yield typer.style(title, bold=True) if has_colour(sys.stdout) else title

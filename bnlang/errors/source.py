@@ -19,6 +19,11 @@ class Source:
         # Not `splitlines`, which also breaks at form feeds and U+2028; editors do not.
         return [0, *(match.end() for match in LINE_END.finditer(self.text))]
 
+    @property
+    def line_end(self) -> str:
+        """What new lines should end with: the same as the first."""
+        return found[0] if (found := LINE_END.search(self.text)) else "\n"
+
     def position(self, offset: int) -> tuple[int, int]:
         """The line and column of an offset, both counted from 1."""
         line = bisect_right(self.line_starts, offset)

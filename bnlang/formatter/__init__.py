@@ -3,7 +3,6 @@
 from typing import Any
 
 from bnlang.errors import Diagnostic, ModelError, Report, Source, Span
-from bnlang.errors.source import LINE_END
 from bnlang.formatter.layout import lay_out
 from bnlang.formatter.lines import break_lines
 from bnlang.syntax import parse_model, tree
@@ -12,7 +11,7 @@ from bnlang.syntax import parse_model, tree
 def format_source(source: Source) -> str:
     """Raises ModelError for a syntax error. All lines end as the first one does."""
     file = _parsed(source)
-    line_end = found[0] if (found := LINE_END.search(source.text)) else "\n"
+    line_end = source.line_end
     text = "".join(line + line_end for line in lay_out(break_lines(source, file)))
     try:
         is_same = text == source.text or _meaning(_parsed(Source(source.name, text))) == _meaning(

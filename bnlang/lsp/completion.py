@@ -37,13 +37,13 @@ class _Context:
         text = token.text
         if starts_line:
             self.end_line()
-        words = [each.text for each in self.statement]
-        is_block = text == "{" and words[:1] in (["for"], ["plate"])
+        first_word = self.statement[0].text if self.statement else ""
+        is_block = text == "{" and first_word in ("for", "plate")
         if self.depth == 0 and (is_block or text == "}" or (text == ">" and self.row is not None)):
             self.statement, self.row = [], None
         elif self.depth == 0 and text == ";":
             self._restart()
-        elif self.depth == 0 and text == "<" and {"=", "~", "assert"}.isdisjoint(_outermost(words)):
+        elif self.depth == 0 and text == "<" and self._may_open_table():
             self.row = []
         else:
             self.depth = max(0, self.depth + (text in "([{") - (text in ")]}"))
@@ -53,6 +53,10 @@ class _Context:
         so_far = self.statement if self.row is None else self.row
         if self.depth == 0 and so_far and so_far[-1].text not in _CONTINUE_A_LINE:
             self._restart()
+
+    def _may_open_table(self) -> bool:
+        words = _outermost([each.text for each in self.statement])
+        return {"=", "~", "assert"}.isdisjoint(words)
 
     def _restart(self) -> None:
         self.statement, self.row = ([], None) if self.row is None else (self.statement, [])

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from lsprotocol import types
 
 from bnlang.errors import Diagnostic, Source, Span
-from bnlang.errors.source import LINE_END
 from bnlang.lsp.analysis import Analysis
 
 Locate = Callable[[Span], types.Location]
@@ -40,7 +39,7 @@ def converted(
 
 
 def quick_fixes(analysis: Analysis, view: Span, locate: Locate) -> Iterator[types.CodeAction]:
-    line_end = found[0] if (found := LINE_END.search(view.source.text)) else "\n"
+    line_end = view.source.line_end
     lines = [view.source.position(offset)[0] for offset in (view.start, view.end)]
     for span, diagnostic in in_file(analysis, view.source):
         first, last = (span.source.position(offset)[0] for offset in (span.start, span.end))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bnlang.errors import Source, Span
 from bnlang.lsp.analysis import Analysis, History
 from bnlang.lsp.symbols import Symbol, name_span
-from bnlang.network import Densities, Probability
+from bnlang.network import Probability
 from bnlang.network.names import INDEXED, spell, spell_state, spell_unindexed
 from bnlang.semantics import Checked
 from bnlang.semantics.uses import Use
@@ -93,4 +93,4 @@ def _arrays(checked: Checked) -> Iterator[NDArray[Any]]:
     for link in (
         link for variable in checked.network.variables.values() for link in variable.links
     ):
-        yield link.definition.choice if isinstance(link.definition, Densities) else link.table
+        yield link.discrete_table

@@ -73,6 +73,11 @@ class Variable:
         return _multiplied_out(self, self.definition)
 
     @property
+    def discrete_table(self) -> Floats | NDArray[np.intp]:
+        """The table, or for a `real` the one that picks its density."""
+        return self.definition.choice if isinstance(self.definition, Densities) else self.table
+
+    @property
     def free_parameters(self) -> int:
         if self.written_numbers is not None:
             return self.written_numbers

@@ -24,10 +24,7 @@ def write(network: Network, compiled: Compiled) -> bytes:
     variables = network.variables.values()
     description = {"version": VERSION, "variables": list(map(_described, variables))}
     links = (link for variable in variables for link in variable.links)
-    arrays = [
-        np.ravel(x.definition.choice if isinstance(x.definition, Densities) else x.table)
-        for x in links
-    ]
+    arrays = [np.ravel(x.discrete_table) for x in links]
     tables, output = io.BytesIO(), io.BytesIO()
     np.save(tables, np.concatenate(arrays, dtype=DOUBLE))
     members = {
