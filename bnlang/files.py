@@ -1,20 +1,21 @@
-"""The file system: reading a file whole, and writing one whole or not at all."""
+"""The file system: reading a file, and writing one whole or not at all."""
 
 import contextlib
 import gzip
 import os
-import secrets
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from bnlang.errors import BnError, Diagnostic, ModelError, Source
 from bnlang.network import limits
 from bnlang.network.mistakes import over_limit
 
 PathLike = str | os.PathLike[str]
+
+READING_FAULTS = (OSError, EOFError, ValueError, zlib.error)
 
 _KINDS = {
     **{".bn": "bn", ".bnp": "plan", ".bif": "bif"},
@@ -24,9 +25,13 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK = 2**24
 
 
+def suffix_of(path: PathLike) -> str:
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
 def kind_of(path: PathLike) -> str | None:
     """The format that a file's name stands for."""
-    return _KINDS.get(Path(Path(path).name.lower().removesuffix(".gz")).suffix)
+    return _KINDS.get(suffix_of(path))
 
 
 def unknown_kind(path: PathLike) -> Diagnostic:
@@ -49,51 +54,108 @@ def not_a_plan_name(path: PathLike) -> Diagnostic:
     return Diagnostic("file", message, Source(os.fspath(path)).whole, help="end its name in .bnp")
 
 
+def cannot(verb: str, path: PathLike, error: Exception) -> Diagnostic:
+    reason = (getattr(error, "strerror", None) or str(error)).lower()
+    return Diagnostic("file", f"cannot {verb} this file: {reason}", Source(os.fspath(path)).whole)
+
+
+class Reader:
+    """An open file, whose `content` is unpacked if it is gzipped."""
+
+    def __init__(self, path: PathLike) -> None:
+        self._file = Path(path).open("rb")  # noqa: SIM115
+        is_packed = self._file.peek(2).startswith(_GZIP_MAGIC)
+        self.content = gzip.GzipFile(fileobj=self._file) if is_packed else self._file
+        self.is_plain_file = self._file.seekable() and not is_packed
+        self.size = os.fstat(self._file.fileno()).st_size
+
+    def share_read(self) -> float:
+        """From 0 to 1. It stays 0 for a pipe, whose length nobody knows."""
+        return self._file.tell() / self.size if self.size and self._file.seekable() else 0.0
+
+    def close(self) -> None:
+        self._file.close()
+
+
 def read_bytes(path: PathLike) -> bytes:
-    """A file's contents, unpacked if it is gzipped."""
-    span = Source(os.fspath(path)).whole
     try:
-        with Path(path).open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
-            size, chunks = os.fstat(file.fileno()).st_size, []
-            while size <= limits.FILE_BYTES and (chunk := stream.read(_CHUNK)):
+        with contextlib.closing(Reader(path)) as reader:
+            size, chunks = reader.size, []
+            while size <= limits.FILE_BYTES and (chunk := reader.content.read(_CHUNK)):
                 chunks.append(chunk)
                 size = max(size, sum(map(len, chunks)))
-    except (OSError, EOFError, ValueError, zlib.error) as error:
-        raise ModelError(
-            Diagnostic("file", f"cannot read this file: {_reason(error)}", span)
-        ) from None
+    except READING_FAULTS as error:
+        raise ModelError(cannot("read", path, error)) from None
     if size > limits.FILE_BYTES:
+        span = Source(os.fspath(path)).whole
         raise ModelError(over_limit(span, "so far, this file", size, "byte", limits.FILE_BYTES))
     return b"".join(chunks)
 
 
 def write_bytes(path: PathLike, chunks: Iterable[bytes]) -> None:
-    """Gzipped if the name ends in `.gz`."""
+    with writing(path) as file:
+        file.writelines(chunks)
+
+
+@contextlib.contextmanager
+def writing(path: PathLike) -> Iterator[BinaryIO]:
+    """What is written takes the file's place at the end. Gzipped if the name ends in `.gz`."""
+    with _reporting_faults(path), _replacing(Path(path)) as file:
+        if os.fspath(path).lower().endswith(".gz"):
+            with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+                yield cast(BinaryIO, packed)
+        else:
+            yield file
+
+
+@contextlib.contextmanager
+def held_back(stream: BinaryIO) -> Iterator[BinaryIO]:
+    """A stream cannot take anything back, so it gets nothing until all is written."""
+    import tempfile
+
+    with tempfile.TemporaryFile() as spool:
+        yield spool
+        spool.seek(0)
+        shutil.copyfileobj(spool, stream)
+
+
+@contextlib.contextmanager
+def new_folder(path: PathLike) -> Iterator[Path]:
+    """A folder that appears with all of its files, or not at all. It replaces only an empty one."""
+    with _reporting_faults(path):
+        target = Path(os.path.realpath(path))
+        if target.exists() and any(target.iterdir()):
+            raise OSError("it is a folder that is not empty")
+        draft = _draft_for(target)
+        draft.mkdir()
+        try:
+            yield draft
+            if target.exists():
+                shutil.copymode(target, draft)
+                target.rmdir()
+            draft.rename(target)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def _reporting_faults(path: PathLike) -> Iterator[None]:
     try:
-        with _replacing(Path(path)) as file:
-            if os.fspath(path).lower().endswith(".gz"):
-                with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                    packed.writelines(chunks)
-            else:
-                file.writelines(chunks)
+        yield
     except BrokenPipeError:
         raise
     except (OSError, ValueError) as error:
-        span = Source(os.fspath(path)).whole
-        raise BnError(
-            Diagnostic("file", f"cannot write this file: {_reason(error)}", span)
-        ) from None
+        raise BnError(cannot("write", path, error)) from None
 
 
 @contextlib.contextmanager
 def _replacing(path: Path) -> Iterator[BinaryIO]:
     if path.exists() and not path.is_file():  # a pipe or a device, which must stay one
-        with path.open("wb") as file:
+        with path.open("wb") as device, held_back(device) as file:
             yield file
         return
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".bnlang-{secrets.token_hex(6)}.tmp")
+    draft = _draft_for(target)
     try:
         with draft.open("xb") as file:
             if target.exists():
@@ -106,5 +168,5 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def _reason(error: Exception) -> str:
-    return (getattr(error, "strerror", None) or str(error)).lower()
+def _draft_for(target: Path) -> Path:
+    return target.with_name(f".bnlang-{os.urandom(6).hex()}.tmp")

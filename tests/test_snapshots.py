@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 
 import pytest
 
@@ -46,6 +47,14 @@ def test_messages_of_the_python_interface(burglary, compare):
             mistake()
         texts.append(f"{raised.value}\n\n")
     compare("python", "".join(texts))
+
+
+def test_a_scheduler_without_dask(bnc, compare, monkeypatch):
+    monkeypatch.chdir(FOLDER)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    compare(
+        "cluster", bnc("query", "cell.bn", "--data", "Person=people.csv", "--scheduler", "x").err
+    )
 
 
 def test_each_code_has_a_snapshot_and_is_documented():

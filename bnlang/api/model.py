@@ -3,10 +3,11 @@
 import math
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from fractions import Fraction
+from functools import cached_property
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from bnlang import files
 from bnlang.api.plan import Plan
@@ -16,7 +17,7 @@ from bnlang.formats import bif, bn, bnp, xmlbif
 from bnlang.inference import mistakes
 from bnlang.inference.answers import Marginals, Nested
 from bnlang.inference.claims import Verdict, evaluate, judge
-from bnlang.inference.evidence import Evidence, observe, plan_lists
+from bnlang.inference.evidence import Evidence, Unknown, checked_unknown, observe, plan_lists
 from bnlang.inference.plates import plate_findings
 from bnlang.inference.rows import Job
 from bnlang.inference.world import Population, World
@@ -24,6 +25,9 @@ from bnlang.network import Probability, Question, Variable
 from bnlang.network.mistakes import unknown_name
 from bnlang.semantics import Checked, Claim
 from bnlang.syntax import parse_expression
+
+if TYPE_CHECKING:
+    from bnlang.tables.streaming import Summary
 
 Data = Mapping[str, object]  # for each plate: a path, a frame, or a mapping of columns
 
@@ -61,7 +65,7 @@ class Model:
         return MappingProxyType(self._world.populations)
 
     def with_data(
-        self, data: Data | None, unknown: Literal["error", "missing"] = "error"
+        self, data: Data | None, unknown: Unknown = "error", scheduler: str | None = None
     ) -> "Model":
         """This model with tables for its plates, which are read once, here."""
         if data is None:
@@ -70,16 +74,17 @@ class Model:
             raise DataError(
                 mistakes.wrong_argument("data", "a mapping from plates to tables", data)
             )
-        if unknown not in ("error", "missing"):
-            raise DataError(mistakes.wrong_argument("unknown", '"error" or "missing"', unknown))
+        checked_unknown(unknown)
         runner, populations = self._world.runner, dict(self._world.populations)
         for plate, table in data.items():
-            from bnlang.tables import tally  # Polars is slow to import
+            from bnlang.tables.sample import tally  # Polars is slow to import
 
             if plate not in self._network.plates:
                 raise DataError(unknown_name(None, str(plate), self._network.plates, "plate"))
             domains = {variable.name: variable.domain for variable in self._network.plates[plate]}
-            sample, used, unused, skipped = tally(table, plate, domains, unknown)
+            sample, used, unused, skipped = tally(
+                table, plate, domains, unknown, scheduler, runner.threads
+            )
             findings = plate_findings(runner, plate, sample)
             populations[plate] = Population(
                 int(sample.counts.sum()), used, unused, skipped, findings
@@ -106,17 +111,21 @@ class Model:
     def marginals(self, evidence: Evidence | None = None, data: Data | None = None) -> Marginals:
         """The distribution of each variable that has states, and is not observed or in a plate."""
         seen = observe(self._network, evidence)
-        unseen = (each for name, each in self.variables.items() if name not in seen.states)
-        targets = tuple([each.name for each in unseen if each.states and not each.plate])
-        observed = (*sorted(seen.states), *seen.densities)
-        return Job(self.with_data(data)._world, targets, observed).marginals(seen)
+        found = self.with_data(data)._any_question.marginals(seen)
+        for name in seen.states:
+            del found[name]
+        return found
+
+    @cached_property
+    def _any_question(self) -> Job:
+        return Job(self._world, *plan_lists(self._network, None, None), compiled=False)
 
     def log_evidence(self, evidence: Evidence | None = None, data: Data | None = None) -> float:
         """The natural logarithm of P(evidence), which is -inf if that is impossible."""
         world = self.with_data(data)._world
         findings = [*world.background(), *observe(self._network, evidence).findings(self._network)]
         scale = math.fsum(finding.log_scale for finding in findings)
-        return float(world.runner.given(findings).log_evidence()[0]) + scale
+        return float(world.runner.given(findings).log_evidence[0]) + scale
 
     def test(self, data: Data | None = None) -> list[Verdict]:
         """Run the model's `assert` statements."""
@@ -130,9 +139,32 @@ class Model:
         self, targets: Iterable[str] | None = None, observed: Iterable[str] | None = None
     ) -> Plan:
         """A plan for rows of evidence. Either list defaults to all that the other leaves out."""
+        return Plan(self._job(targets, observed))
+
+    def score_file(
+        self,
+        data: PathLike,
+        out: PathLike | BinaryIO,
+        targets: Iterable[str] | None = None,
+        observed: Iterable[str] | None = None,
+        *,
+        kind: str | None = None,
+        unknown: Unknown = "error",
+        scheduler: str | None = None,
+        progress: Callable[[float], object] | None = None,
+    ) -> "Summary":
+        """Score a file, a folder or a pattern of files in bounded memory, as `bnc score` does."""
+        from bnlang.tables.streaming import score_files
+
+        job = self._job(targets, observed)
+        return score_files(job, data, out, kind, checked_unknown(unknown), scheduler, progress)
+
+    def _job(self, targets: Iterable[str] | None, observed: Iterable[str] | None) -> Job:
+        chosen = observed is not None
         if self._saved and targets is None and observed is None:
             targets, observed = self._saved.targets, self._saved.observed
-        return Plan(Job(self._world, *plan_lists(self._network, targets, observed)))
+        lists = plan_lists(self._network, targets, observed)
+        return Job(self._world, *lists, observed_by_choice=chosen)
 
     def export(self, kind: str) -> Iterator[str]:
         """The model as `bn`, `bif` or `xmlbif` text, a piece at a time."""

@@ -1,13 +1,16 @@
 """A model compiled for rows of evidence."""
 
+from typing import Any
+
 from numpy.typing import ArrayLike
 
 from bnlang import files
+from bnlang.engine import Codes
 from bnlang.errors import BnError
 from bnlang.files import PathLike
 from bnlang.formats import bnp
 from bnlang.inference.answers import Marginals
-from bnlang.inference.evidence import Evidence, observe, thread_count
+from bnlang.inference.evidence import Evidence, Unknown, checked_unknown, observe, thread_count
 from bnlang.inference.rows import Job, Results
 from bnlang.planner.cost import Cost
 
@@ -41,6 +44,18 @@ class Plan:
     def run(self, codes: ArrayLike, threads: int | None = None) -> Results:
         """Answer rows of codes: for each observed variable a state's position, or -1."""
         return self._job.run(codes, thread_count(threads))
+
+    def score(self, frame: Any, unknown: Unknown = "error", threads: int | None = None) -> Any:
+        """A frame of the same kind, with `P(Target=state)` columns and `log_evidence` added."""
+        from bnlang.tables.scoring import score_frame  # Polars is slow to import
+
+        return score_frame(self._job, frame, checked_unknown(unknown), thread_count(threads))
+
+    def encode(self, frame: Any, unknown: Unknown = "error") -> Codes:
+        """A frame's rows as codes for `run`."""
+        from bnlang.tables.scoring import encode_frame
+
+        return encode_frame(self._job, frame, checked_unknown(unknown))
 
     def save(self, path: PathLike) -> None:
         if files.kind_of(path) not in ("plan", None):

@@ -23,11 +23,14 @@ from bnlang.cli.options import (
     ModelFiles,
     Observed,
     OnUnknown,
+    Out,
+    Scheduler,
     Settings,
     Targets,
     Threads,
     Unknown,
 )
+from bnlang.cli.score import score
 from bnlang.errors import BnError, BnWarning, Diagnostic
 from bnlang.errors.wording import counted
 
@@ -97,9 +100,7 @@ def check(models: ModelFiles, settings: Settings = None, json: Json = False) -> 
 @app.command("compile")
 def compile_(
     model: ModelFile,
-    out: Annotated[
-        str | None, typer.Option("--output", "-o", metavar="OUT", help="The file to write.")
-    ] = None,
+    out: Out = None,
     to: Annotated[
         Kind | None, typer.Option(case_sensitive=False, help="The default follows OUT's suffix.")
     ] = None,
@@ -129,8 +130,7 @@ def compile_(
         sys.stdout.buffer.writelines(map(str.encode, loaded.export(kind)))
         return
     out = out or str(Path(model.removesuffix(".gz")).with_suffix(".bnp"))
-    if os.path.exists(out) and any(map(Path(out).samefile, loaded.files)):  # noqa: PTH110
-        raise typer.BadParameter(f"{out} is an input, which is never overwritten", param_hint="-o")
+    options.refuse_to_overwrite(out, loaded.files)
     if kind == Kind.plan:
         loaded.compile(options.names(targets), options.names(observed)).save(out)
     else:
@@ -152,6 +152,7 @@ def query(
     unknown: OnUnknown = Unknown.error,
     max_memory: MaxMemory = None,
     threads: Threads = None,
+    scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Answer questions exactly.
@@ -163,7 +164,9 @@ def query(
       "P(JohnCalls | do(Alarm))"                  an intervention
       "independent(JohnCalls, MaryCalls | Alarm)" d-separation
     """
-    loaded = options.with_data(options.load(model, settings, max_memory, threads), data, unknown)
+    loaded = options.with_data(
+        options.load(model, settings, max_memory, threads), data, unknown, scheduler
+    )
     failed = False
     for text in questions or ["P(*)"]:
         try:
@@ -185,6 +188,7 @@ def test(
     unknown: OnUnknown = Unknown.error,
     max_memory: MaxMemory = None,
     threads: Threads = None,
+    scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Run the `assert` statements of models."""
@@ -192,7 +196,7 @@ def test(
     for path in models:
         try:
             loaded = options.load(path, settings, max_memory, threads)
-            verdicts = options.with_data(loaded, data, unknown).test()
+            verdicts = options.with_data(loaded, data, unknown, scheduler).test()
         except BnError as error:
             output.show(error.diagnostics)
             failed = True
@@ -209,6 +213,9 @@ def test(
         else:
             print(f"{path}: no assertions")
     raise typer.Exit(failed)
+
+
+app.command()(score)
 
 
 @app.command()

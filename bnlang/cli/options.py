@@ -2,13 +2,17 @@
 
 import csv
 import enum
+import os
 import re
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import bnlang
 from bnlang.cli import output
+from bnlang.engine.threads import processors
 from bnlang.errors.render import printable
 from bnlang.errors.wording import counted, quoted
 from bnlang.network import limits
@@ -32,6 +36,9 @@ Threads = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="The most to use. The default is one a core.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+Out = Annotated[
+    str | None, typer.Option("--output", "-o", metavar="OUT", help="The file to write.")
+]
 Targets = Annotated[
     list[str] | None,
     typer.Option(metavar="A,B", help="What the plan answers. The default is all not observed."),
@@ -54,13 +61,22 @@ Data = Annotated[
     ),
 ]
 OnUnknown = Annotated[
-    Unknown, typer.Option("--unknown", help="What to make of a cell of --data that is no state.")
+    Unknown, typer.Option("--unknown", help="What to make of a table's cell that is no state.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Work through tables on this Dask scheduler's workers."),
 ]
 
 
-def with_data(model: bnlang.Model, data: list[str] | None, unknown: Unknown) -> bnlang.Model:
-    lenient = unknown is Unknown.missing
-    model = model.with_data(_pairs(data, "--data", "PLATE=FILE"), "missing" if lenient else "error")
+def data_files(data: list[str] | None) -> dict[str, str]:
+    return _pairs(data, "--data", "PLATE=FILE")
+
+
+def with_data(
+    model: bnlang.Model, data: list[str] | None, unknown: Unknown, scheduler: str | None
+) -> bnlang.Model:
+    model = model.with_data(data_files(data) or None, unknown.value, scheduler)
     for plate, population in model.populations.items():
         parts = [f"used {quoted(population.used)}"]
         if population.unused:
@@ -74,12 +90,19 @@ def with_data(model: bnlang.Model, data: list[str] | None, unknown: Unknown) -> 
 def load(
     path: str, settings: list[str] | None, max_memory: str | None = None, threads: int | None = None
 ) -> bnlang.Model:
+    if threads:  # Polars reads this once, when it is imported
+        os.environ["POLARS_MAX_THREADS"] = str(min(threads, processors()))
     return bnlang.load(
         path,
         _pairs(settings, "--set", "NAME=VALUE"),
         max_memory=_bytes(max_memory),
         threads=threads,
     )
+
+
+def refuse_to_overwrite(out: str, inputs: Iterable[str]) -> None:
+    if os.path.exists(out) and any(map(Path(out).samefile, filter(os.path.exists, inputs))):  # noqa: PTH110
+        raise typer.BadParameter(f"{out} is an input, which is never overwritten", param_hint="-o")
 
 
 def names(texts: list[str] | None) -> list[str] | None:

@@ -1,15 +1,17 @@
 """Results to standard output, and all else to standard error."""
 
+import contextlib
 import json
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TextIO
 
 import typer
 
 from bnlang.errors import Diagnostic, render
 
+_BAR_STEPS = 1000
 _COLOURS = {"error": "red", "warning": "yellow", "margin": "blue"}
 
 
@@ -29,6 +31,22 @@ def show(diagnostics: Iterable[Diagnostic]) -> None:
 
 def remark(text: str) -> None:
     print(text, file=sys.stderr)
+
+
+@contextlib.contextmanager
+def progress(label: str) -> Iterator[Callable[[float], None]]:
+    """Yields a call that takes the share done. A terminal gets a bar, if there is a wait."""
+    with contextlib.ExitStack() as stack:
+        bars: list[Any] = []
+
+        def advance(share: float) -> None:
+            if not bars and 0 < share < 1 and sys.stderr.isatty():
+                bar = typer.progressbar(length=_BAR_STEPS, label=label, file=sys.stderr)
+                bars.append(stack.enter_context(bar))
+            for bar in bars:
+                bar.update(round(share * _BAR_STEPS) - bar.pos)
+
+        yield advance
 
 
 def print_json(record: dict[str, Any]) -> None:

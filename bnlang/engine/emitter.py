@@ -8,7 +8,7 @@ from llvmlite import ir
 
 Value = Any  # llvmlite has no type annotations
 
-DOUBLE, WORD, INDEX = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+DOUBLE, BYTE, WORD, INDEX = ir.DoubleType(), ir.IntType(8), ir.IntType(32), ir.IntType(64)
 POINTER = ir.PointerType()
 
 
@@ -57,7 +57,7 @@ class Emitter:
         return self.ir.gep(pointer, [self.ir.mul(index, stride)], source_etype=kind)
 
     def load(self, pointer: Value, kind: Value) -> Value:
-        return self.ir.load(pointer, typ=kind, align=4)
+        return self.ir.load(pointer, typ=kind, align=1)
 
     def store(self, value: Value, pointer: Value) -> None:
         self.ir.store(value, pointer, align=4)

@@ -1,15 +1,17 @@
 """A Program ready to run: the choice of back end, and the underflow rerun."""
 
 import enum
-import os
+import functools
 import threading
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bnlang.engine.arithmetic import PLAIN, WIDE, Arithmetic
+from bnlang.engine.conditioning import run_conditioned
 from bnlang.engine.interpreter import interpret
 from bnlang.engine.outcome import Batch, Outcome
+from bnlang.engine.threads import processors
 from bnlang.planner import Program
 from bnlang.planner.cost import Cost
 
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 # No value or derivative exceeds 1, so whatever underflowed in a row this likely is negligible...
 _LIKELY_ENOUGH = 1e-200
 # ...beside any answer but one this small.
-_SMALL_ANSWER = 1e-80
+SMALL_ANSWER = 1e-80
 
 # Rough prices in seconds. Only their ratios matter.
 _NUMPY_STEP, _NUMPY_TERM = 6e-6, 4e-9
@@ -39,6 +41,7 @@ class Executable:
         self._native: Native | None = None
         self._lowering = threading.Lock()
         self._spent = 0.0
+        self._fits_native = cost.memory <= _MOST_NATIVE_MEMORY
 
     def run(
         self,
@@ -46,26 +49,39 @@ class Executable:
         backend: Backend | None = None,
         threads: int | None = None,
         small_answers: bool = False,
+        conditioned: bool = False,
     ) -> Outcome:
         """Run every row. An impossible one gets NaN for each probability.
 
         Probabilities under 1e-80 are right to 1e-100 or so; `small_answers` gets their digits too.
+        If `conditioned`, any column may have gaps, and not only the optional ones.
         """
         backend = backend or self._cheaper_backend(batch.rows)
-        threads = threads or _processors()
-        outcome = self._run(batch, PLAIN, backend, threads)
+
+        def attempt(rows: Batch, arithmetic: Arithmetic) -> Outcome:
+            run = functools.partial(self._run, arithmetic, backend, threads or processors())
+            return run_conditioned(run, self._program, rows) if conditioned else run(rows)
+
+        outcome = attempt(batch, PLAIN)
         doubtful = outcome.mantissa < _LIKELY_ENOUGH
         if small_answers:
-            doubtful |= (outcome.probabilities < _SMALL_ANSWER).any(axis=1)
+            doubtful |= (outcome.probabilities < SMALL_ANSWER).any(axis=1)
         waiting = np.flatnonzero(doubtful)
         inputs = self._program.columns + 2 * sum(self._program.likelihood_sizes)
         chunk = max(64, _BYTES_AT_ONCE // (8 * (1 + inputs + outcome.probabilities.shape[1])))
         for start in range(0, len(waiting), chunk):
             rows = waiting[start : start + chunk]
-            again = self._run(batch.take(rows), WIDE, backend, threads)
+            again = attempt(batch.take(rows), WIDE)
             again.probabilities[again.mantissa == 0] = np.nan
             outcome.put(rows, again)
         return outcome
+
+    def run_one(self, codes: list[int]) -> list[float] | None:
+        """One row's answers and then P(evidence), natively. None if the row needs `run`."""
+        if not self._fits_native:
+            return None
+        numbers = (self._native or self._lowered()).run_one(codes)
+        return numbers if numbers[-1] >= _LIKELY_ENOUGH else None
 
     def _cheaper_backend(self, rows: int) -> Backend:
         """Stay with NumPy until the time spent there would have paid for native code."""
@@ -74,8 +90,8 @@ class Executable:
         price = _STARTING_NATIVE + steps * _LOWERING_STEP + terms * _LOWERING_TERM
         return Backend.NATIVE if self._native or self._spent > price else Backend.NUMPY
 
-    def _run(self, batch: Batch, arithmetic: Arithmetic, backend: Backend, threads: int) -> Outcome:
-        if backend is Backend.NATIVE and self._cost.memory <= _MOST_NATIVE_MEMORY:
+    def _run(self, arithmetic: Arithmetic, backend: Backend, threads: int, batch: Batch) -> Outcome:
+        if backend is Backend.NATIVE and self._fits_native:
             return self._lowered().run(batch, arithmetic, threads)
         chunk = max(1, min(_BYTES_AT_ONCE, self._max_memory) // self._cost.memory)
         outcome = Outcome.blank(batch.rows, self._program.answer_starts[-1])
@@ -92,7 +108,3 @@ class Executable:
 
                 self._native = Native(lower(self._program), self._max_memory)
             return self._native
-
-
-def _processors() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bnlang.engine.arithmetic import Arithmetic, Tensor
-from bnlang.engine.outcome import Batch, Codes, Outcome
+from bnlang.engine.outcome import Batch, CodeOutOfRange, Codes, Outcome
 from bnlang.network import Floats
 from bnlang.planner.program import Contract, Indicator, Labels, Likelihood, Lookup, Program
 
@@ -14,6 +14,8 @@ def interpret(program: Program, batch: Batch, arithmetic: Arithmetic) -> Outcome
     tensors: dict[int, tuple[Tensor, Labels]] = {}
     positions = batch.codes.T.astype(np.intp)
     positions[list(program.optional)] += 1
+    if (positions < 0).any() or (program.sizes[: program.columns] <= positions.T).any():
+        raise CodeOutOfRange
     with np.errstate(under="ignore", invalid="ignore"):
         for index, step in enumerate(program.steps):
             if isinstance(step, Contract):
@@ -57,6 +59,7 @@ def _store(
         parts = tuple([part.reshape(-1, end - start) for part in tensors[answer][0]])
         weights = arithmetic.comparable(parts)
         outcome.probabilities[:, start:end] = weights / weights.sum(axis=1, keepdims=True)
-    for whole, part in zip(outcome[1:], tensors[program.evidence][0], strict=False):
+    for whole, part in zip(outcome[1:3], tensors[program.evidence][0], strict=False):
         whole[:] = part
+    outcome.take_logs(slice(None), scaled=True)
     return outcome

@@ -17,7 +17,7 @@ class Processor(NamedTuple):
 
 
 class Kernel(NamedTuple):
-    call: Callable[..., None]  # releases the GIL
+    call: Callable[[object], int]  # releases the GIL
     engine: object  # owns the machine code
 
 
@@ -49,6 +49,5 @@ def _compile(lanes: int, parts: int, processor: Processor) -> Kernel:
     passes.run(module, binding.create_pass_builder(machine, binding.PipelineTuningOptions()))
     engine = binding.create_mcjit_compiler(module, machine)
     engine.finalize_object()
-    counts = [ctypes.c_int64] * (len(kernel.Arguments._fields) - kernel.POINTERS)
-    signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * kernel.POINTERS, *counts)
+    signature = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
     return Kernel(signature(engine.get_function_address(kernel.NAME)), engine)

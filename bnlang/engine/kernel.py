@@ -1,7 +1,8 @@
 """The kernel, as LLVM IR: one loop over instructions, with a row in each vector lane.
 
-It is the same for every model, so it is compiled once. Inputs and outputs are held a column at a
-time, which makes every access to a block of rows one whole vector.
+It is the same for every model, so it is compiled once. Likelihoods and answers are held a column at
+a time, which makes every access to a block of rows one whole vector. It takes its `Arguments` as
+one array, and returns 0, or 1 on meeting a code that is out of range.
 """
 
 from collections.abc import Callable
@@ -10,11 +11,11 @@ from typing import Generic, NamedTuple, TypeVar
 from llvmlite import ir
 
 from bnlang.engine import code
-from bnlang.engine.emitter import DOUBLE, INDEX, POINTER, WORD, Emitter, Value, Variables
+from bnlang.engine.emitter import BYTE, DOUBLE, INDEX, POINTER, WORD, Emitter, Value, Variables
 from bnlang.engine.numbers import Number, PlainNumbers, WideNumbers
 
 NAME = "run"
-POINTERS = 9  # the leading fields of Arguments that are addresses
+_POINTERS = 10  # the leading fields of Arguments that are addresses
 
 _LANES_GATHERED_AT_ONCE = 8  # their addresses fit the registers
 
@@ -25,25 +26,30 @@ class Arguments(NamedTuple, Generic[T]):
     instructions: T
     lists: T
     pool: T
+    bounds: T  # columns x (lowest code, highest code)
     workspace: T
-    codes: T  # columns x input_stride
-    likelihoods: T  # cells x parts x input_stride
-    answers: T  # cells x output_stride
+    codes: T  # of 64 bits, laid out in any way
+    likelihoods: T  # cells x parts x likelihood_stride
+    answers: T  # cells x answer_stride
     mantissas: T
     exponents: T
     instruction_count: T
-    blocks: T  # of as many rows as there are lanes
-    input_stride: T
-    output_stride: T
+    rows: T
+    columns: T
+    row_bytes: T  # from one code to the next
+    column_bytes: T
+    likelihood_stride: T
+    answer_stride: T
 
 
 def kernel_source(lanes: int, parts: int) -> str:
     module = ir.Module()
-    kinds = [POINTER] * POINTERS + [INDEX] * (len(Arguments._fields) - POINTERS)
-    function = ir.Function(module, ir.FunctionType(ir.VoidType(), kinds), NAME)
+    kinds = [POINTER] * _POINTERS + [INDEX] * (len(Arguments._fields) - _POINTERS)
+    function = ir.Function(module, ir.FunctionType(WORD, [POINTER]), NAME)
     emit = Emitter(function, lanes)
     numbers = WideNumbers(emit) if parts == WideNumbers.parts else PlainNumbers(emit)
-    _Kernel(emit, numbers, Arguments(*function.args)).write()
+    given = (emit.load(emit.at(function.args[0], INDEX, i), kind) for i, kind in enumerate(kinds))
+    _Kernel(emit, numbers, Arguments(*given)).write()
     return str(module)
 
 
@@ -51,6 +57,7 @@ class _Kernel:
     def __init__(self, emit: Emitter, numbers: PlainNumbers, arguments: Arguments[Value]) -> None:
         self.emit, self.ir, self.numbers, self.given = emit, emit.ir, numbers, arguments
         self.row: Value = None  # the first of the block in flight
+        self.tensors = emit.at(arguments.workspace, INDEX, arguments.columns, emit.lanes)
 
     def write(self) -> None:
         writers: dict[type, Callable[[Value], None]] = {
@@ -62,8 +69,12 @@ class _Kernel:
             code.Store: self._store,
             code.StoreEvidence: self._store_evidence,
         }
-        with self.emit.loop(self.given.blocks) as block:
-            self.row = self.ir.mul(block, INDEX(self.emit.lanes))
+        lanes = INDEX(self.emit.lanes)
+        blocks = self.ir.udiv(self.ir.add(self.given.rows, INDEX(self.emit.lanes - 1)), lanes)
+        with self.emit.loop(blocks) as block:
+            self.row = self.ir.mul(block, lanes)
+            self._copy_codes()
+            self._check_codes()
             with self.emit.loop(self.given.instruction_count) as index:
                 words = self.emit.at(self.given.instructions, WORD, index, code.WORDS)
                 done = self.ir.append_basic_block()
@@ -76,10 +87,41 @@ class _Kernel:
                     writers[operation](operation(*fields))
                     self.ir.branch(done)
                 self.ir.position_at_end(done)
-        self.ir.ret_void()
+        self.ir.ret(WORD(0))
+
+    def _copy_codes(self) -> None:
+        """Codes become addresses, so the kernel works on a copy that no other thread can change."""
+        emit, given = self.emit, self.given
+        last = self.ir.sub(given.rows, INDEX(1))
+        with emit.loop(INDEX(emit.lanes)) as lane:
+            row = self.ir.add(self.row, lane)
+            row = self.ir.select(self.ir.icmp_signed("<", row, last), row, last)
+            source = emit.at(given.codes, BYTE, row, given.row_bytes)
+            target = emit.at(given.workspace, INDEX, lane)
+            with emit.loop(given.columns) as column:
+                code = emit.load(emit.at(source, BYTE, column, given.column_bytes), INDEX)
+                emit.store(code, emit.at(target, INDEX, column, emit.lanes))
+
+    def _check_codes(self) -> None:
+        """Each column is narrowed where it lies, once it is known to be in range."""
+        emit = self.emit
+        with emit.loop(self.given.columns) as column:
+            place = emit.at(self.given.workspace, INDEX, column, emit.lanes)
+            codes = emit.load(place, ir.VectorType(INDEX, emit.lanes))
+            bounds = emit.at(self.given.bounds, INDEX, column, 2)
+            low, high = (
+                emit.broadcast(emit.load(emit.at(bounds, INDEX, i), INDEX)) for i in (0, 1)
+            )
+            outside = self.ir.or_(
+                self.ir.icmp_signed("<", codes, low), self.ir.icmp_signed(">", codes, high)
+            )
+            flags = self.ir.bitcast(outside, ir.IntType(emit.lanes))
+            with self.ir.if_then(self.ir.icmp_unsigned("!=", flags, flags.type(0)), likely=False):
+                self.ir.ret(WORD(1))
+            emit.store(self.ir.trunc(codes, ir.VectorType(WORD, emit.lanes)), place)
 
     def _cell(self, index: Value, base: Value = None) -> Value:
-        base = self.given.workspace if base is None else base
+        base = self.tensors if base is None else base
         return self.emit.at(base, DOUBLE, index, self.numbers.parts * self.emit.lanes)
 
     def _part(self, cell: Value, part: int) -> Value:
@@ -106,11 +148,11 @@ class _Kernel:
         table = self.emit.at(self.given.lists, WORD, start)
         return self.emit.words(self.emit.at(table, WORD, index, width), width)
 
-    def _column(self, array: Value, kind: Value, column: Value, stride: Value) -> Value:
-        return self.emit.at(self.emit.at(array, kind, column, stride), kind, self.row)
+    def _column(self, array: Value, column: Value, stride: Value) -> Value:
+        return self.emit.at(self.emit.at(array, DOUBLE, column, stride), DOUBLE, self.row)
 
     def _codes(self, column: Value) -> Value:
-        start = self._column(self.given.codes, WORD, column, self.given.input_stride)
+        start = self.emit.at(self.given.workspace, INDEX, column, self.emit.lanes)
         return self.emit.load(start, ir.VectorType(WORD, self.emit.lanes))
 
     def _gather(self, op: Value) -> None:
@@ -149,7 +191,7 @@ class _Kernel:
         emit, parts = self.emit, INDEX(self.numbers.parts)
         with emit.loop(self.ir.mul(op.cells, parts)) as index:
             column = self.ir.add(self.ir.mul(op.start, parts), index)
-            source = self._column(self.given.likelihoods, DOUBLE, column, self.given.input_stride)
+            source = self._column(self.given.likelihoods, column, self.given.likelihood_stride)
             target = emit.at(self._cell(op.out), DOUBLE, index, emit.lanes)
             emit.store(emit.load(source, emit.vector), target)
 
@@ -187,8 +229,8 @@ class _Kernel:
             total.set(numbers.multiply_add(cell, numbers.one(), total.get()))
         with self.emit.loop(op.cells) as index:
             share = numbers.ratio(self._read(self._cell(index, source)), total.get())
-            column, stride = self.ir.add(op.start, index), self.given.output_stride
-            self.emit.store(share, self._column(self.given.answers, DOUBLE, column, stride))
+            column, stride = self.ir.add(op.start, index), self.given.answer_stride
+            self.emit.store(share, self._column(self.given.answers, column, stride))
 
     def _store_evidence(self, op: Value) -> None:
         targets = self.given.mantissas, self.given.exponents

@@ -9,8 +9,14 @@ from numpy.typing import NDArray
 
 from bnlang.network import Floats, Weights
 
+UNKNOWN = -1
+
 Codes = NDArray[np.integer[Any]]
 Rows = slice | NDArray[np.intp]
+
+
+class CodeOutOfRange(Exception):
+    """A back end checks each code as it reads it, and leaves the explaining to its caller."""
 
 
 class Batch(NamedTuple):
@@ -28,21 +34,28 @@ class Batch(NamedTuple):
 class Outcome(NamedTuple):
     """P(evidence) is `mantissa * 2**exponent`, because it may be far below the smallest double."""
 
-    probabilities: Floats  # rows x the answers' cells
+    probabilities: Floats  # rows x the answers' cells, held a column at a time
     mantissa: Floats
     exponent: Floats
+    log_evidence: Floats
 
     @classmethod
     def blank(cls, rows: int, width: int) -> "Outcome":
-        return cls(np.empty((rows, width), order="F"), np.empty(rows), np.zeros(rows))
+        probabilities = np.empty((rows, width), order="F")
+        return cls(probabilities, np.empty(rows), np.zeros(rows), np.empty(rows))
 
     def put(self, rows: Rows, part: "Outcome") -> None:
-        for whole, values in zip(self, part, strict=True):
+        if isinstance(rows, slice) or len(rows) < 256:
+            self.probabilities[rows] = part.probabilities
+        else:  # NumPy would go a row at a time, against the grain
+            for column, values in zip(self.probabilities.T, part.probabilities.T, strict=True):
+                column[rows] = values
+        for whole, values in zip(self[1:], part[1:], strict=True):
             whole[rows] = values
 
-    def log_evidence(self) -> Floats:
+    def take_logs(self, rows: slice, scaled: bool) -> None:
+        """Fill in `log_evidence`. Unless the rows are `scaled`, their exponents are all 0."""
         with np.errstate(divide="ignore"):
-            logs = np.log(self.mantissa)
-        if self.exponent.any():
-            logs += self.exponent * math.log(2)
-        return logs
+            np.log(self.mantissa[rows], out=self.log_evidence[rows])
+        if scaled:
+            self.log_evidence[rows] += self.exponent[rows] * math.log(2)

@@ -4,8 +4,6 @@ import re
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from bs4.dammit import EncodingDetector
-
 from bnlang.errors import ModelError, Span
 from bnlang.formats import mistakes
 from bnlang.formats.draft import Word
@@ -47,6 +45,8 @@ class Element:
 
 def parse_xml(name: str, data: bytes) -> Element:
     """Returns an element that holds the document's root."""
+    from bs4.dammit import EncodingDetector  # slow to import
+
     source = decode(name, data, EncodingDetector.find_declared_encoding(data) or "")
     parser = expat.ParserCreate()
     parser.buffer_text = True

@@ -12,7 +12,7 @@ from bnlang.network.rows import ROUNDING, gaps
 
 
 def not_text(span: Span) -> Diagnostic:
-    advice = "if it is a model, save it as UTF-8"
+    advice = "save a model as UTF-8 text, and a workbook as CSV"
     return Diagnostic("encoding", "this file is not text in a known encoding", span, help=advice)
 
 

@@ -1,6 +1,8 @@
 """Bytes to text, and numbers to text."""
 
-from bs4.dammit import UnicodeDammit
+import codecs
+import json
+from typing import Any
 
 from bnlang.errors import ModelError, Source
 from bnlang.formats import mistakes
@@ -8,12 +10,25 @@ from bnlang.formats import mistakes
 
 def decode(name: str, data: bytes, declared: str = "") -> Source:
     """A byte order mark decides, or else the first encoding that fits. Nothing is guessed at."""
-    encodings = ["utf-8", declared or "windows-1252", "latin-1"]
-    is_empty = len(data) <= 3 and not data.strip(b"\xef\xbb\xbf\xfe\xff")  # the library logs those
-    text = "" if is_empty else UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
+    # The library takes longer to import than a small model takes to answer.
+    text = data.decode() if data.isascii() else _beyond_ascii(data, declared)
     if "\0" in text:
         raise ModelError(mistakes.not_text(Source(name).whole))
     return Source(name, text)
+
+
+def _beyond_ascii(data: bytes, declared: str) -> str:
+    from bs4.dammit import UnicodeDammit
+
+    encodings = ["utf-8", declared or "windows-1252", "latin-1"]
+    is_empty = len(data) <= 3 and not data.strip(b"\xef\xbb\xbf\xfe\xff")  # the library logs those
+    return "" if is_empty else UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
+
+
+def one_byte_line_ends(stream: Any) -> Any:
+    """UTF-16 and UTF-32 as UTF-8, so that a stream can be cut at line ends before `decode`."""
+    encoding = json.detect_encoding(stream.peek(4)[:4])
+    return stream if "-8" in encoding else codecs.EncodedFile(stream, "utf-8", encoding)
 
 
 def encode_like(text: str, old_text: str, old_data: bytes) -> bytes:

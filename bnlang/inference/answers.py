@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -15,7 +15,7 @@ from bnlang.inference.conflicts import impossible
 from bnlang.inference.readings import as_finding
 from bnlang.inference.runner import Runner
 from bnlang.inference.world import World
-from bnlang.network import Floats, Independence, Probability, Question, Variable
+from bnlang.network import Independence, Probability, Question, Variable
 from bnlang.network.graph import is_independent
 
 _LOWEST_EXPONENT = -3_400_000  # so that any answer above 1e-1000000 keeps its digits
@@ -46,9 +46,10 @@ def answer(world: World, question: Question) -> Fraction | bool | Nested:
     return _table(runner, question, above, below)
 
 
-def marginals(variables: Sequence[Variable], probabilities: Floats) -> Marginals:
-    numbers = iter(probabilities.tolist())
-    return {each.name: dict(zip(each.states, numbers, strict=False)) for each in variables}
+def marginals(states: Mapping[str, Sequence[str]], probabilities: list[float]) -> Marginals:
+    numbers = iter(probabilities)
+    # With any keyword, even `strict=False`, `zip` takes half as long again.
+    return {name: dict(zip(own, numbers)) for name, own in states.items()}  # noqa: B905
 
 
 def _table(runner: Runner, question: Probability, above: Outcome, below: Outcome) -> Nested:
@@ -59,10 +60,11 @@ def _table(runner: Runner, question: Probability, above: Outcome, below: Outcome
         shift = np.where(ratio > 0, above.exponent - below.exponent, 0).clip(-2200).astype(np.int32)
         events = np.minimum(np.ldexp(ratio, shift), 1)[:, np.newaxis]
         rows = np.nan_to_num(above.probabilities) * events if free else events
+    states = {each.name: each.states for each in free}
     root: Nested = {}
     left_out = []
     cases = itertools.product(*(runner.network[name].states for name in question.cases))
-    for case, row, is_possible in zip(cases, rows, possible, strict=True):
+    for case, row, is_possible in zip(cases, rows.tolist(), possible, strict=True):
         if not is_possible:
             left_out.append(case)
             continue
@@ -70,9 +72,7 @@ def _table(runner: Runner, question: Probability, above: Outcome, below: Outcome
         level = root
         for state in path:
             level = level.setdefault(state, {})
-        level[last] = (
-            marginals(free, row) if question.each_alone else _joint(free, iter(row.tolist()))
-        )
+        level[last] = marginals(states, row) if question.each_alone else _joint(free, iter(row))
     if left_out:
         warnings.warn(BnWarning(mistakes.impossible_cases(question, left_out)), stacklevel=2)
     nested: Nested = root[""]

@@ -6,7 +6,7 @@ import numbers
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from bnlang.network.mistakes import (
 from bnlang.network.names import spell, spell_finding
 
 Evidence = Mapping[str, object]
+Unknown = Literal["error", "missing"]  # what to make of a table's cell that is no state
 
 _RANGE = re.compile(r"(.*\[)(-?[0-9]{1,18})\.\.(-?[0-9]{1,18})(\].*)")
 
@@ -50,6 +51,12 @@ def positive_count(name: str, given: object) -> int:
 
 def thread_count(given: object) -> int | None:
     return None if given is None else positive_count("threads", given)
+
+
+def checked_unknown(given: Unknown) -> Unknown:
+    if given not in ("error", "missing"):
+        raise DataError(mistakes.wrong_argument("unknown", '"error" or "missing"', given))
+    return given
 
 
 def plan_lists(
@@ -99,7 +106,9 @@ def observe(network: Network, evidence: Evidence | None) -> Observations:
         variable = variable_named(network, name)
         if value is None:
             continue
-        if not variable.domain.is_real:
+        if type(value) is str and value in variable.domain.positions:
+            found.states[variable.name] = variable.domain.positions[value]
+        elif not variable.domain.is_real:
             found.states[variable.name] = _position(variable, value)
         elif math.isfinite(number := _number(value)):
             text = f"{spell(variable.name)} = {number_text(number)}"

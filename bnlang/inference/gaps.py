@@ -1,61 +1,138 @@
-"""Batches in which some cells are unknown."""
+"""Batches in which some cells are unknown.
 
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+Each choice here follows from the batch alone, so the same rows give the same digits anywhere.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bnlang.engine import Batch, Outcome
+from bnlang.engine import UNKNOWN, Backend, Batch, CodeOutOfRange, Outcome
+from bnlang.engine.conditioning import choices
 from bnlang.errors import TooLarge
-from bnlang.network import Request
-
-UNKNOWN = -1
+from bnlang.inference.runner import FEWEST_ROWS_IN_A_BATCH, Prepared, Runner
+from bnlang.network import Floats, Request
 
 _PARTS_WHEN_TOO_LARGE = 8
+_MANY_ROWS = 256  # even if they never come again, they repay the search for a good order
+_RAREST_GAP = 2**-9
+_USUAL_RUNS = 16  # a row that takes this many times the expected runs is an outlier
+# Prices in the engine's terms: compiling one step, and moving one number between batches.
+_TERMS_PER_STEP, _TERMS_PER_MOVE = 500_000, 30
 
-Run = Callable[[Request, Batch], Outcome]
-
-
-def run_with_gaps(run: Run, request: Request, batch: Batch) -> Outcome:
-    """Complete rows go to the Program that slices every column, which is far the quickest."""
-    if batch.codes.min(initial=0) != UNKNOWN:
-        return run(request, batch)
-    has_gap = (batch.codes == UNKNOWN).any(axis=1)
-    if has_gap.all():
-        return _incomplete(run, request, batch)
-    return _in_parts(run, request, batch, (np.flatnonzero(~has_gap), np.flatnonzero(has_gap)))
+Positions = NDArray[np.intp]
 
 
-def _incomplete(run: Run, request: Request, batch: Batch) -> Outcome:
-    """Only a column with gaps is optional, and one with nothing else is no evidence at all."""
-    unknown = batch.codes == UNKNOWN
-    gaps = np.count_nonzero(unknown, axis=0)
-    used = np.flatnonzero(gaps < batch.rows)
-    observed = tuple([request.observed[column] for column in used])
-    optional = frozenset([request.observed[column] for column in used if gaps[column]])
-    try:
-        return run(
-            replace(request, observed=observed, optional=optional),
-            Batch(batch.codes[:, used], batch.likelihoods),
-        )
-    except TooLarge:
-        if not optional:
-            raise
-    # One Program for all these gaps is too large, but fewer rows have gaps in fewer columns.
-    _, pattern = np.unique(unknown, axis=0, return_inverse=True)
-    part = pattern.ravel() * _PARTS_WHEN_TOO_LARGE // (pattern.max() + 1)
-    return _in_parts(
-        run, request, batch, (np.flatnonzero(part == each) for each in np.unique(part))
-    )
+@dataclass(frozen=True)
+class Batches:
+    runner: Runner
+    threads: int | None
+    recurring: bool  # the caller will be back with more rows, so native code pays
+
+    def run(self, request: Request, batch: Batch) -> Outcome:
+        """`request` is for complete rows."""
+        lowest = batch.codes.min(initial=0)
+        if lowest < UNKNOWN:
+            raise CodeOutOfRange
+        if lowest > UNKNOWN:
+            return self._execute(self._prepare(request, batch), batch)
+        unknown = batch.codes == UNKNOWN
+        gaps = np.count_nonzero(unknown, axis=0)
+        if (gaps == batch.rows).any():  # such a column is no evidence at all
+            used = np.flatnonzero(gaps < batch.rows)
+            observed = tuple([request.observed[column] for column in used])
+            return self.run(
+                replace(request, observed=observed), batch._replace(codes=batch.codes[:, used])
+            )
+        try:
+            return self._with_gaps(request, batch, unknown, gaps)
+        except TooLarge:
+            # One Program for all these gaps is too large, but fewer rows have fewer kinds of gap.
+            _, pattern = np.unique(unknown, axis=0, return_inverse=True)
+        part = pattern.ravel() * _PARTS_WHEN_TOO_LARGE // (pattern.max() + 1)
+        parts = (np.flatnonzero(part == each) for each in np.unique(part))
+        return _joined(batch, ((rows, self.run(request, batch.take(rows))) for rows in parts))
+
+    def _with_gaps(
+        self, request: Request, batch: Batch, unknown: NDArray[np.bool_], gaps: Positions
+    ) -> Outcome:
+        every_gap = frozenset([request.observed[column] for column in np.flatnonzero(gaps)])
+        if batch.rows < FEWEST_ROWS_IN_A_BATCH:
+            return self._execute(self._prepare(replace(request, optional=every_gap), batch), batch)
+        rates = _steady_rates(gaps, batch.rows)
+        optional = self.runner.optional_columns(request, tuple(rates.tolist()))
+        prepared = self._prepare(replace(request, optional=optional), batch)
+        outliers = _outliers(prepared, batch, rates)
+        if outliers.all():
+            return self._execute(self._prepare(replace(request, optional=every_gap), batch), batch)
+        apart = [outliers] if outliers.any() else []
+        complete = np.asarray(~unknown.any(axis=1))
+        if optional and self._is_worth_parting(request, batch, prepared, int(complete.sum())):
+            apart.append(complete)
+        conditioned = not every_gap <= optional
+        if not apart:
+            return self._execute(prepared, batch, conditioned)
+        parts = [(rows, self.run(request, batch.take(rows))) for rows in map(np.flatnonzero, apart)]
+        if len(rest := np.flatnonzero(~np.any(apart, axis=0))):
+            parts.append((rest, self._execute(prepared, batch.take(rest), conditioned)))
+        return _joined(batch, parts)
+
+    def _is_worth_parting(
+        self, request: Request, batch: Batch, prepared: Prepared, complete: int
+    ) -> bool:
+        """Whether the complete rows should go to the Program that slices every column."""
+        program, cost, _ = prepared.planned
+        moving = batch.rows * (program.answer_starts[-1] + program.columns) * _TERMS_PER_MOVE
+        if complete < max(FEWEST_ROWS_IN_A_BATCH, batch.rows // 8):
+            return False
+        if complete * cost.operations < moving:
+            return False
+        sliced = self._prepare(request, batch).planned.cost
+        return complete * (cost.operations - sliced.operations) > moving
+
+    def _prepare(self, request: Request, batch: Batch) -> Prepared:
+        many = FEWEST_ROWS_IN_A_BATCH if self.recurring else _MANY_ROWS
+        return self.runner.prepare(request, batch.rows >= many)
+
+    def _execute(self, prepared: Prepared, batch: Batch, conditioned: bool = False) -> Outcome:
+        backend = None
+        if self.recurring:
+            backend = Backend.NATIVE if batch.rows >= FEWEST_ROWS_IN_A_BATCH else Backend.NUMPY
+        threads = self.threads or self.runner.threads
+        return prepared.executable.run(batch, backend, threads, conditioned=conditioned)
 
 
-def _in_parts(
-    run: Run, request: Request, batch: Batch, parts: Iterable[NDArray[np.intp]]
-) -> Outcome:
+def _steady_rates(gaps: Positions, rows: int) -> Floats:
+    """Each column's share of gaps, so coarsely that like batches get the same Program.
+
+    Columns that differ only by chance share one rate, and rates are powers of four.
+    """
+    usual = float(np.sort(gaps)[(len(gaps) - 1) // 2])
+    alike = np.abs(gaps - usual) <= 5 * math.sqrt(usual + 1)
+    rates = np.where(alike, gaps[alike].mean(), gaps) / rows
+    rounded = 4 ** np.round(np.log2(np.maximum(rates, _RAREST_GAP)) / 2)
+    return np.where(rates > _RAREST_GAP, rounded, 0)
+
+
+def _outliers(prepared: Prepared, batch: Batch, rates: Floats) -> NDArray[np.bool_]:
+    """The rows with far too many gaps in sliced columns, if a Program of their own would pay."""
+    program, cost, _ = prepared.planned
+    columns, states = choices(program, batch)
+    expected = np.log1p(rates[columns] * (states.max(axis=0, initial=1) - 1)).sum()
+    log_runs = np.log(states).sum(axis=1)
+    outliers: NDArray[np.bool_] = log_runs > expected + math.log(_USUAL_RUNS)
+    run = cost.operations + (cost.steps + program.answer_starts[-1]) * _TERMS_PER_MOVE
+    price = cost.steps * _TERMS_PER_STEP
+    pays = np.exp(np.minimum(log_runs[outliers], 100)).sum() * run > price
+    return outliers if pays else np.zeros_like(outliers)
+
+
+def _joined(batch: Batch, parts: Iterable[tuple[Positions, Outcome]]) -> Outcome:
     whole = None
-    for rows in parts:
-        part = run_with_gaps(run, request, batch.take(rows))
+    for rows, part in parts:
         whole = whole or Outcome.blank(batch.rows, part.probabilities.shape[1])
         whole.put(rows, part)
     assert whole

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bnlang.engine import Batch, Codes
+from bnlang.engine.executable import SMALL_ANSWER
 from bnlang.errors import ImpossibleEvidence, TooLarge
 from bnlang.inference import mistakes
-from bnlang.inference.gaps import run_with_gaps
+from bnlang.inference.gaps import Batches
 from bnlang.inference.readings import log_likelihoods
 from bnlang.inference.runner import Runner
 from bnlang.network import Finding, Floats, Network, Request, Weights, limits
@@ -24,16 +25,15 @@ from bnlang.network.names import spell
 
 _CELLS_AT_ONCE = 2**21
 _SAFE_LOG = math.log(1e-250)  # a product that stays above this has lost nothing to underflow
-_SMALL_ANSWER = 1e-80
 
 
 class Sample(NamedTuple):
     """The distinct rows of a table."""
 
-    name: str
-    columns: dict[str, Floats]  # by variable: a state's position or a real's value; NaN is unknown
+    columns: dict[str, Floats]  # by variable: codes, or a real's values with NaN for unknown
     counts: Floats
-    first_rows: NDArray[np.int64]  # where each first stands, for messages
+    tables: list[str]
+    places: NDArray[np.int64]  # where each first stands, for messages: which table, and which row
 
 
 def plate_findings(runner: Runner, plate: str, sample: Sample) -> tuple[Finding, ...]:
@@ -74,6 +74,7 @@ class _Part:
             raise TooLarge(over_limit(None, what, self._cells, "cell", limits.ANSWER_CELLS))
         own = Network.of(network[name] for name in (*self._outside, *names))
         self._runner = runner.on(own.cut_above(self._outside))
+        self._batches = Batches(self._runner, None, recurring=False)
         seen = [network[name] for name in names if name in sample.columns]
         self._reals = [variable for variable in seen if variable.domain.is_real]
         self._request = Request(
@@ -92,8 +93,9 @@ class _Part:
             rows = slice(start, start + chunk)
             logs = self._log_likelihoods(rows)
             for row in np.flatnonzero(logs.max(axis=1) == -np.inf)[:1]:
-                number = int(self._sample.first_rows[rows][row])
-                raise ImpossibleEvidence(mistakes.impossible_row(self._sample.name, number))
+                table, number = self._sample.places[rows][row].tolist()
+                name = self._sample.tables[table]
+                raise ImpossibleEvidence(mistakes.impossible_row(name, number))
             logs *= counts[rows, np.newaxis]
             total += logs.sum(axis=0)
         weights, scale = Weights.of_logs(total)
@@ -103,15 +105,15 @@ class _Part:
     def _log_likelihoods(self, rows: slice) -> Floats:
         """log P(row | outside parents), with a column for each case of those parents."""
         batch, scale, least_logs = self._batch(rows)
-        outcome = run_with_gaps(self._runner.run_once, self._request, batch)
+        outcome = self._batches.run(self._request, batch)
         shares = outcome.probabilities if self._outside else np.ones((batch.rows, 1))
         shares[outcome.mantissa == 0] = 0
         with np.errstate(divide="ignore"):
             logs = np.log(shares)
-        logs += outcome.log_evidence()[:, np.newaxis]
+        logs += outcome.log_evidence[:, np.newaxis]
         at_risk = (least_logs + self._least_log < _SAFE_LOG) & (outcome.mantissa > 0)
         if at_risk.any():
-            doubtful = np.nonzero(at_risk[:, np.newaxis] & (shares < _SMALL_ANSWER))
+            doubtful = np.nonzero(at_risk[:, np.newaxis] & (shares < SMALL_ANSWER))
             logs[doubtful] = self._log_joints(batch.take(doubtful[0]), doubtful[1])
         logs += scale[:, np.newaxis] + math.log(self._cells)
         return logs
@@ -121,7 +123,7 @@ class _Part:
         columns, count = self._sample.columns, len(self._sample.counts[rows])
         codes: Codes = np.empty((count, len(self._request.observed)), np.int32)
         for index, name in enumerate(self._request.observed):
-            codes[:, index] = np.nan_to_num(columns[name][rows], nan=-1)
+            codes[:, index] = columns[name][rows]
         likelihoods, scale, least = [], np.zeros(count), np.zeros(count)
         for variable in self._reals:
             logs = log_likelihoods(variable, columns[variable.name][rows])
@@ -137,5 +139,5 @@ class _Part:
             return np.zeros(0)
         codes = np.column_stack([batch.codes, *np.unravel_index(cases, self._shape)])
         request = Request((), self._request.observed + self._outside, soft=self._request.soft)
-        outcome = run_with_gaps(self._runner.run_once, request, Batch(codes, batch.likelihoods))
-        return outcome.log_evidence()
+        outcome = self._batches.run(request, Batch(codes, batch.likelihoods))
+        return outcome.log_evidence

@@ -1,25 +1,27 @@
 """Marginals for rows of codes: one row, or a batch."""
 
-import functools
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bnlang.engine import Codes
+from bnlang.engine import UNKNOWN, Batch, CodeOutOfRange, Codes
 from bnlang.errors import DataError
 from bnlang.errors.wording import counted
 from bnlang.inference import mistakes
 from bnlang.inference.answers import Marginals, marginals
 from bnlang.inference.conflicts import impossible
 from bnlang.inference.evidence import Observations
-from bnlang.inference.gaps import UNKNOWN, run_with_gaps
-from bnlang.inference.runner import in_every_row
+from bnlang.inference.gaps import Batches
+from bnlang.inference.readings import log_likelihoods
+from bnlang.inference.runner import FEWEST_ROWS_IN_A_BATCH, in_every_row
+from bnlang.inference.singles import Singles
 from bnlang.inference.world import World
-from bnlang.network import Floats, Request, Variable
+from bnlang.network import Finding, Floats, Request, Weights
 from bnlang.planner.plan import Planned
 
 
@@ -35,6 +37,17 @@ class Job:
     world: World
     targets: tuple[str, ...]
     observed: tuple[str, ...]
+    compiled: bool = True  # the caller asked for a plan, and so will come back
+    observed_by_choice: bool = False  # and not by default
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Job, (
+            self.world,
+            self.targets,
+            self.observed,
+            self.compiled,
+            self.observed_by_choice,
+        )
 
     def planned(self, gaps: bool = False) -> Planned:
         """For rows that know every observed variable but the targets, or that may lack any."""
@@ -45,33 +58,87 @@ class Job:
             targets = set(self.targets)
             known = tuple([name for name in request.observed if name not in targets])
             request = replace(request, observed=known)
-        return self.world.runner.prepare(request, request == self._complete).planned
+        tabled = (x for each in self.world.populations.values() for x in each.findings)
+        with_plates = replace(request, soft=tuple([finding.variables for finding in tabled]))
+        return self.world.runner.prepare(with_plates, request == self._complete).planned
 
     def marginals(self, seen: Observations) -> Marginals:
-        if strangers := {*seen.states, *seen.densities}.difference(self.observed):
+        if not (
+            self._may_know.issuperset(seen.states) and self._may_know.issuperset(seen.densities)
+        ):
+            strangers = {*seen.states, *seen.densities} - self._may_know
             raise DataError(mistakes.not_observed(sorted(strangers)))
         runner, background = self.world.runner, self.world.background()
-        known = tuple([name for name in self.observed if name in seen.states])
-        codes = np.array([[seen.states[name] for name in known]], np.int32)
-        soft = [*seen.densities.values(), *background]
-        outcome = runner.run(*in_every_row(soft, Request(self._complete.targets, known), codes))
-        if not outcome.mantissa[0]:
+        numbers, log = self._singles.run(seen.states, [*seen.densities.values(), *background])
+        if log == -math.inf:
             raise impossible(runner, [*background, *seen.findings(runner.network)])
-        return marginals(self._target_variables, outcome.probabilities[0])
+        return marginals(self._target_states, numbers)
 
-    def run(self, given: ArrayLike, threads: int | None) -> Results:
-        codes, background = self._checked(given), self.world.background()
+    def run(
+        self,
+        given: ArrayLike,
+        threads: int | None,
+        reals: Mapping[str, Floats] | None = None,
+        recurring: bool | None = None,
+    ) -> Results:
+        """`reals` has a value or NaN for each row.
+
+        Unless the caller says whether it is `recurring`, a few rows are run as `marginals` would,
+        and their last digits depend on what was asked before.
+        """
+        codes, background = self._shaped(given), self.world.background()
         if not len(codes):
-            width = sum(len(variable.domain) for variable in self._target_variables)
-            return Results(np.empty((0, width)), np.empty(0))
+            return Results(np.empty((0, sum(map(len, self._target_states.values())))), np.empty(0))
         if len(self._complete.observed) < len(self.observed):
-            codes = codes[:, self._state_counts > 0]
-        run = functools.partial(self.world.runner.run, threads=threads)
-        outcome = run_with_gaps(run, *in_every_row(background, self._complete, codes))
-        logs = outcome.log_evidence()
+            self._check_range(codes)
+        try:
+            if recurring is None and not reals and len(codes) < FEWEST_ROWS_IN_A_BATCH:
+                probabilities, logs = self._one_by_one(codes, background)
+            else:
+                batches = Batches(self.world.runner, threads, recurring is not False)
+                probabilities, logs = self._together(batches, codes, reals or {}, background)
+        except CodeOutOfRange:
+            self._check_range(codes)
+            raise
         if background:
             logs += math.fsum(finding.log_scale for finding in background)
-        return Results(outcome.probabilities, logs)
+        return Results(probabilities, logs)
+
+    def _one_by_one(self, codes: Codes, background: Sequence[Finding]) -> Results:
+        rows = (zip(self.observed, row, strict=True) for row in codes.tolist())
+        known = ({name: code for name, code in row if code != UNKNOWN} for row in rows)
+        if codes.min(initial=0) < UNKNOWN:
+            raise CodeOutOfRange
+        answers = [self._singles.run(states, background) for states in known]
+        return Results(*map(np.array, zip(*answers, strict=True)))
+
+    def _together(
+        self,
+        batches: Batches,
+        codes: Codes,
+        reals: Mapping[str, Floats],
+        background: Sequence[Finding],
+    ) -> Results:
+        if len(self._complete.observed) < len(self.observed):
+            codes = codes[:, self._state_counts > 0]
+        request, batch = in_every_row(background, self._complete, codes)
+        variables = [self.world.network[name] for name in reals]
+        densities = [Weights.of_logs(log_likelihoods(x, reals[x.name])) for x in variables]
+        outcome = batches.run(
+            replace(request, soft=request.soft + tuple([x.links[-1].parents for x in variables])),
+            Batch(codes, [*batch.likelihoods, *(weights for weights, _ in densities)]),
+        )
+        for _, scale in densities:
+            outcome.log_evidence[:] += scale
+        return Results(outcome.probabilities, outcome.log_evidence)
+
+    @cached_property
+    def _singles(self) -> Singles:
+        return Singles(self.world.runner, self._complete, self.compiled)
+
+    @cached_property
+    def _may_know(self) -> frozenset[str]:
+        return frozenset(self.observed)
 
     @cached_property
     def _complete(self) -> Request:
@@ -80,14 +147,14 @@ class Job:
         return Request(tuple((name,) for name in self.targets), tuple(coded))
 
     @cached_property
-    def _target_variables(self) -> list[Variable]:
-        return [self.world.network[name] for name in self.targets]
+    def _target_states(self) -> dict[str, tuple[str, ...]]:
+        return {name: self.world.network[name].states for name in self.targets}
 
     @cached_property
     def _state_counts(self) -> Codes:
         return np.array([len(self.world.network[name].domain) for name in self.observed], np.int32)
 
-    def _checked(self, given: ArrayLike) -> Codes:
+    def _shaped(self, given: ArrayLike) -> Codes:
         try:
             codes = np.asarray(given)
         except ValueError:
@@ -100,12 +167,19 @@ class Job:
             return codes.astype(np.int32)
         if codes.dtype.kind not in "iu":
             raise DataError(mistakes.bad_codes(f"codes are integers, but these are {codes.dtype}"))
-        if isinstance(given, np.ma.MaskedArray):
+        if type(given) is not np.ndarray and np.ma.isMaskedArray(given):  # np.ma loads slowly
             codes = np.where(np.ma.getmaskarray(given), np.int8(UNKNOWN), codes.astype(np.int64))
+        if codes.dtype.kind == "u" and codes.itemsize == 8:  # the largest would pass for -1
+            self._check_range(codes)
+        return codes
+
+    def _check_range(self, codes: Codes) -> None:
+        """The back ends find a code out of range at no cost, and this says which it was."""
         if codes.min() < UNKNOWN or (codes >= self._state_counts).any():
             row, column = np.argwhere((codes < UNKNOWN) | (codes >= self._state_counts))[0]
             states = int(self._state_counts[column])
             has = f"has {counted(states, 'state')}" if states else "is a `real`, which has no codes"
             place = f"codes[{row}, {column}] is {codes[row, column]}"
-            raise DataError(mistakes.bad_codes(f"{place}, but `{self.observed[column]}` {has}"))
-        return codes
+            raise DataError(
+                mistakes.bad_codes(f"{place}, but `{self.observed[column]}` {has}")
+            ) from None

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnlang.engine import Backend, Batch, Codes, Executable, Outcome
+from bnlang.engine import Batch, Codes, Executable, Outcome
 from bnlang.network import Finding, Network, Request, Weights
 from bnlang.network.request import Orders
 from bnlang.planner import plan
 from bnlang.planner.plan import Planned
+from bnlang.planner.slicing import worth_slicing
 
 FEWEST_ROWS_IN_A_BATCH = 8
 
@@ -35,22 +36,13 @@ class Runner:
 
     def __post_init__(self) -> None:
         self.prepare = functools.lru_cache(_PROGRAMS_KEPT)(self._prepare)
+        self.optional_columns = functools.lru_cache(_PROGRAMS_KEPT)(self._optional_columns)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Runner, (self.network, self.max_memory, self.threads, self.hints)
 
     def on(self, network: Network) -> "Runner":
         return Runner(network, self.max_memory, self.threads)
-
-    def run(self, request: Request, batch: Batch, threads: int | None = None) -> Outcome:
-        """For a caller who will be back with more rows, so that native code pays."""
-        many = batch.rows >= FEWEST_ROWS_IN_A_BATCH
-        executable = self.prepare(request, many).executable
-        return executable.run(batch, Backend.NATIVE if many else None, threads or self.threads)
-
-    def run_once(self, request: Request, batch: Batch, small_answers: bool = False) -> Outcome:
-        executable = self.prepare(request, False).executable
-        return executable.run(batch, None, self.threads, small_answers)
 
     def given(
         self,
@@ -73,8 +65,16 @@ class Runner:
         codes: Codes = np.empty((rows, len(cases) + len(fixed)), np.int32)
         codes[:, : len(cases)] = np.indices(shape).reshape(len(cases), rows).T
         codes[:, len(cases) :] = [states[name] for name in fixed]
-        request = Request(targets, (*cases, *fixed))
-        return self.run_once(*in_every_row(soft, request, codes), small_answers=True)
+        request, batch = in_every_row(soft, Request(targets, (*cases, *fixed)), codes)
+        return self.prepare(request, False).executable.run(batch, None, self.threads, True)
+
+    def _optional_columns(self, request: Request, rates: tuple[float, ...]) -> frozenset[str]:
+        """Which columns should stay in the graph, given the share of gaps in each."""
+        gappy = {name: rate for name, rate in zip(request.observed, rates, strict=True) if rate}
+        request = replace(request, optional=frozenset(gappy))
+        if not gappy:
+            return request.optional
+        return request.optional - worth_slicing(self.network.linked, request, gappy)
 
     def _prepare(self, request: Request, for_batches: bool) -> Prepared:
         effort = _EFFORT_FOR_BATCHES if for_batches else _EFFORT_FOR_ONE

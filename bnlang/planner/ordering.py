@@ -87,6 +87,16 @@ def follow(scopes: Iterable[Scope], sizes: Sequence[int], labels: Iterable[int])
     return Order(graph.order, graph.cost)
 
 
+def summed_scopes(
+    scopes: Iterable[Scope], sizes: Sequence[int], labels: Iterable[int]
+) -> Iterator[set[int]]:
+    """The labels in each sum of an order."""
+    graph = _Graph.of(scopes, sizes)
+    for label in labels:
+        yield {label, *graph.neighbours[label]}
+        graph.eliminate(label)
+
+
 def search(scopes: Iterable[Scope], sizes: Sequence[int], rows: int) -> Order:
     """A cheap order, sought for about as long as a better one could repay over `rows` runs."""
     graph = _Graph.of(scopes, sizes)

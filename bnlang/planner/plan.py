@@ -58,6 +58,21 @@ def plan(
     return Planned(program, cost, orders)
 
 
+def sums(network: Network, request: Request) -> list[list[str]]:
+    """The variables in each sum of a quick plan, however large that is."""
+    builder = Builder()
+    factors = Factors(network, request, builder)
+    with_evidence, others = _Divider(network, request, factors, builder, 1, ()).divide()
+    name = {label: name for name, label in factors.label.items()}
+    return [
+        [name[label] for label in scope]
+        for piece in with_evidence + others
+        for scope in ordering.summed_scopes(
+            [factor.scope for factor in piece.factors], builder.sizes, piece.order.labels
+        )
+    ]
+
+
 def _cost(pieces: list[_Piece]) -> int:
     return sum(piece.order.cost for piece in pieces)
 

@@ -1,5 +1,1 @@
-"""Tables of data: from a file or a frame to the distinct rows of its bound columns."""
-
-from bnlang.tables.sample import Tally, Unknown, tally
-
-__all__ = ["Tally", "Unknown", "tally"]
+"""Tables of data, in files or frames: scored row by row, or reduced to a plate's distinct rows."""

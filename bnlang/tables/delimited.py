@@ -3,26 +3,30 @@
 import csv
 import io
 import itertools
+import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from bnlang.errors import DataError, Source
+from bnlang.errors import DataError
+from bnlang.formats.text import decode
 from bnlang.tables import mistakes
 from bnlang.tables.columns import folded
+from bnlang.tables.cutting import occurrences
+from bnlang.tables.table import Table, blank_rows
 
 _SEPARATORS = ",;\t|"
 _MOST_ROWS_ABOVE_THE_HEADER = 50
-_HEAD = 2**20  # characters in which the header is sought
 
 
-class _Header(NamedTuple):
+class Header(NamedTuple):
     cells: list[str]
     separator: str
     row: int
-    start: int
-    end: int
+    lines_above: int
+    lines: int  # up to its end
     variables: int  # that it names
 
     @property
@@ -30,71 +34,86 @@ class _Header(NamedTuple):
         return sum(bool(cell.strip()) for cell in self.cells)
 
 
-def read_delimited(
-    source: Source, names: Collection[str]
-) -> tuple[list[str], pl.DataFrame, int, str]:
-    """The header, the cells as text, the number of the first row, and the separator."""
-    text = source.text.replace("\r\n", "\n").replace("\r", "\n")
-    header = _header(text[:_HEAD], set(map(folded, names)))
-    body = text[header.end :]
-    frame = _regular(body, header) if header.variables else pl.DataFrame()
-    if frame is None:
-        frame = _irregular(source.name, body, header)
-    return header.cells, frame, header.row + 1, header.separator
-
-
-def _header(head: str, wanted: set[str]) -> _Header:
+def find_header(head: str, names: Collection[str]) -> Header:
     """The first row that names a variable, unless it is a lone title above one that is wider."""
+    wanted = set(map(folded, names))
     rows = [row for separator in _SEPARATORS for row in _first_rows(head, separator, wanted)]
-    rows.sort(key=lambda row: (not row.variables, row.start, -row.variables, -row.width))
+    rows.sort(key=lambda row: (not row.variables, row.lines_above, -row.variables, -row.width))
     if not rows:
-        return _Header([], ",", 1, 0, 0, 0)
+        return Header([], ",", 1, 0, 0, 0)
     wider = (row for row in rows if row.variables and row.width > 1)
     return next(wider, rows[0]) if rows[0].width == 1 else rows[0]
 
 
-def _first_rows(head: str, separator: str, wanted: set[str]) -> Iterator[_Header]:
-    stream, start = io.StringIO(head), 0
-    rows = csv.reader(iter(stream.readline, ""), delimiter=separator, skipinitialspace=True)
+def parse_rows(
+    name: str, header: list[str], separator: str, data: bytes, first_row: int
+) -> tuple[Table, int]:
+    """The cells as text, and how many rows they span. An empty line is no row of a wider table."""
+    text = decode(name, data).text
+    body = data if text.isascii() and len(text) == len(data) else text.encode()
+    spaced_quotes = '"' in text and _has_spaced_quotes(text, separator)
+    frame = None if spaced_quotes else _regular(body, len(header), separator)
+    if frame is None:
+        rows = _irregular(name, text, len(header), separator, spaced_quotes, first_row)
+        schema = dict.fromkeys(map(str, range(len(header))), pl.String)
+        frame = pl.DataFrame([cells for cells, _ in rows], schema, orient="row")
+        empty = [row for row, (_, is_empty) in enumerate(rows) if is_empty]
+    else:
+        blank = blank_rows(frame).tolist()
+        lines = body.split(b"\n") if blank else []
+        empty = [row for row in blank if not lines[row].strip(b" \r")]
+    table = Table(name, header, frame, np.arange(first_row, first_row + len(frame)), separator)
+    if empty and len(header) > 1:
+        table = table.only(~np.isin(np.arange(len(frame)), empty))
+    return table, len(frame)
+
+
+def _first_rows(head: str, separator: str, wanted: set[str]) -> Iterator[Header]:
+    rows = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
+    above = 0
     try:
         for row, cells in enumerate(itertools.islice(rows, _MOST_ROWS_ABOVE_THE_HEADER), start=1):
             named = len(wanted.intersection(map(folded, cells)))
-            yield _Header(cells, separator, row, start, stream.tell(), named)
-            start = stream.tell()
+            yield Header(cells, separator, row, above, rows.line_num, named)
+            above = rows.line_num
     except csv.Error:  # a cell too long to be in a header
         return
 
 
-def _regular(body: str, header: _Header) -> pl.DataFrame | None:
+def _has_spaced_quotes(text: str, separator: str) -> bool:
+    """Whether some cell has spaces before its opening quote, as typed files may."""
+    return ' "' in text and bool(
+        re.search(f'{re.escape(separator)} +"', re.sub('"[^"]*"', '"', text))
+    )
+
+
+def _regular(body: bytes, width: int, separator: str) -> pl.DataFrame | None:
     """Through Polars, if each line is one row. A stray quote would make it join rows in silence."""
-    if f'{header.separator} "' in body:
+    if b"\r" in body and occurrences(body, b"\r") != body.count(b"\r\n"):
         return None
     # A header of our own fixes the number of columns, whatever the first row holds.
-    content = f"{header.separator.join(map(str, range(len(header.cells))))}\n{body}".encode()
+    content = f"{separator.join(map(str, range(width)))}\n".encode() + body
     try:
-        frame = pl.read_csv(content, separator=header.separator, infer_schema=False)
+        frame = pl.read_csv(content, separator=separator, infer_schema=False)
     except pl.exceptions.PolarsError:
         return None
-    return frame if len(frame) == body.count("\n") + (body[-1:] not in "\n") else None
+    return frame if len(frame) == occurrences(body, b"\n") + (body[-1:] not in b"\n") else None
 
 
-def _irregular(name: str, body: str, header: _Header) -> pl.DataFrame:
+def _irregular(
+    name: str, text: str, width: int, separator: str, spaced_quotes: bool, first_row: int
+) -> list[tuple[list[str | None], bool]]:
     """Slower, but it takes a quote inside a cell as text, and knows which row is broken."""
-    width = len(header.cells)
-    rows: list[list[str]] = []
-    reader = csv.reader(
-        io.StringIO(body), delimiter=header.separator, skipinitialspace=True, strict=True
-    )
+    rows: list[tuple[list[str | None], bool]] = []
+    stream = io.StringIO(text, newline="")
+    reader = csv.reader(stream, delimiter=separator, skipinitialspace=spaced_quotes, strict=True)
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells[width:]):
-                raise DataError(
-                    mistakes.long_row(name, header.row + 1 + len(rows), len(cells), width)
-                )
-            rows.append(cells[:width] + [""] * (width - len(cells)))
+                raise DataError(mistakes.long_row(name, first_row + len(rows), len(cells), width))
+            padded = [cell or None for cell in cells[:width]] + [None] * (width - len(cells))
+            rows.append((padded, len(cells) < 2 and not "".join(cells).strip()))
     except csv.Error as error:
-        reason = (
-            f"row {header.row + 1 + len(rows)} has a quote that does not end its cell ({error})"
-        )
+        reason = f"row {first_row + len(rows)} has a quote that does not end its cell ({error})"
         raise DataError(mistakes.unreadable(name, reason)) from None
-    return pl.DataFrame(rows, dict.fromkeys(map(str, range(width)), pl.String), orient="row")
+    return rows

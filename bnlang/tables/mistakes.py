@@ -1,9 +1,10 @@
 """The wording of mistakes in tables of data."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from bnlang.errors import Diagnostic, Source
-from bnlang.errors.wording import counted, listed, quoted
+from bnlang.errors.wording import byte_size, counted, listed, quoted
 from bnlang.network import Domain
 from bnlang.network.names import spell
 
@@ -21,15 +22,102 @@ def long_row(table: str, row: int, found: int, width: int) -> Diagnostic:
     )
 
 
-def no_columns(table: str, header: Sequence[str], plate: str, names: Sequence[str]) -> Diagnostic:
+def endless_row(table: str, limit: int) -> Diagnostic:
+    return unreadable(table, f"one row is longer than {byte_size(limit)}, which is the limit")
+
+
+def no_files(table: str) -> Diagnostic:
+    return Diagnostic("file", "there is no file here", Source(table).whole)
+
+
+def unknown_kind(path: str, suffixes: Sequence[str]) -> Diagnostic:
+    message = "this file's name does not end in a format that a table can be written in"
+    return Diagnostic(
+        "unsupported", message, Source(path).whole, help=f"use {listed(suffixes, 'or')}"
+    )
+
+
+def cannot_hold(table: str, kind: str, error: BaseException) -> Diagnostic:
+    message = f"this table cannot be written as {kind}: {str(error).splitlines()[0]}"
+    return Diagnostic("unsupported", message, Source(table).whole, help="write it as .parquet")
+
+
+def two_types(table: str, column: str, first: object, second: object) -> Diagnostic:
+    message = f"the column `{column}` holds {first} in this file, and {second} in a later one"
+    advice = "write a folder, with `-o NAME/`, or CSV"
+    return Diagnostic("columns", message, Source(table).whole, help=advice)
+
+
+def other_columns(
+    table: str, header: Sequence[str], first: str, wanted: Sequence[str]
+) -> Diagnostic:
+    odd = [x[:40] for x in (*wanted, *header) if (x in header) != (x in wanted)]
+    difference = f"only one of them has {quoted(odd)}" if odd else "their order differs"
+    message = f"this file's columns are not those of {first}: {difference}"
+    return Diagnostic("columns", message, Source(table).whole)
+
+
+def repeated_column(table: str, header: Sequence[str]) -> Diagnostic:
+    ((name, _),) = Counter(header).most_common(1)
+    message = f"two columns are named `{name}`, which the result cannot hold"
+    return Diagnostic("columns", message, Source(table).whole, help="rename all but one")
+
+
+def column_taken(table: str, names: Sequence[str]) -> Diagnostic:
+    message = f"scoring adds {quoted(names)}, which would then stand twice"
+    return Diagnostic("columns", message, Source(table).whole, help="rename or drop the old scores")
+
+
+def absent_columns(table: str, names: Sequence[str]) -> Diagnostic:
+    message = f"there is no column for {quoted(names, 'or')}, so no row has that evidence"
+    return Diagnostic("columns", message, Source(table).whole, severity="warning")
+
+
+def real_has_no_code(table: str, name: str) -> Diagnostic:
+    message = f"`{spell(name)}` is a `real`, so its values have no codes"
+    return Diagnostic("codes", message, Source(table).whole, help="`plan.score` takes them")
+
+
+def impossible_rows(table: str, count: int, first: int) -> Diagnostic:
+    which = f"row {first} is" if count == 1 else f"{count:,} rows, from row {first} on, are"
+    return Diagnostic(
+        "impossible",
+        f"{which} impossible under the model",
+        Source(table).whole,
+        help="such a row has no posteriors, and its log_evidence is -inf",
+        severity="warning",
+    )
+
+
+def skipped_cells(table: str, count: int) -> Diagnostic:
+    message = f"took {counted(count, 'unreadable cell')} as unknown"
+    return Diagnostic("cell", message, Source(table).whole, severity="warning")
+
+
+def no_dask() -> Diagnostic:
+    advice = "install bnlang with its `dask` extra, here and on each worker"
+    return Diagnostic("cluster", "a scheduler needs Dask, which is not installed", help=advice)
+
+
+def cluster_failed(address: str, error: Exception) -> Diagnostic:
+    reason = " ".join(str(error).split())[:300] or type(error).__name__
+    advice = "it needs a scheduler, and workers with this version of bnlang"
+    return Diagnostic("cluster", f"the cluster at {address} failed: {reason}", help=advice)
+
+
+def variable_of(plate: str) -> str:
+    return f"a variable of `{spell(plate)}`"
+
+
+def no_columns(table: str, header: Sequence[str], what: str, names: Sequence[str]) -> Diagnostic:
     found = (
         f"its columns are {quoted(column[:40] for column in header)}" if header else "it is empty"
     )
     return Diagnostic(
         "columns",
-        f"no column of this table is a variable of `{spell(plate)}`: {found}",
+        f"no column of this table is {what}: {found}",
         Source(table).whole,
-        help=f"name a column {quoted(names, 'or')}",
+        help=f"name a column {quoted(names, 'or')}" if names else "observe some variables",
     )
 
 

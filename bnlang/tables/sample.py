@@ -1,25 +1,28 @@
-"""From a table to its distinct rows. Each distinct cell is read once, however often it stands."""
+"""From a plate's table to its distinct rows."""
 
-import functools
-import math
-import re
-from collections.abc import Callable, Mapping
-from typing import Any, Literal, NamedTuple
+import contextlib
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from bnlang.errors import DataError
+from bnlang.inference.evidence import Unknown
 from bnlang.inference.plates import Sample
 from bnlang.network import Domain, Floats
-from bnlang.tables import cells, mistakes
+from bnlang.tables import mistakes
 from bnlang.tables.columns import bind
-from bnlang.tables.reading import Table, open_table
-
-Unknown = Literal["error", "missing"]
+from bnlang.tables.frames import Frame, is_dask
+from bnlang.tables.pieces import TableFiles
+from bnlang.tables.table import Table, blank
+from bnlang.tables.values import read_column, read_counts
+from bnlang.tables.workers import each_result
 
 _COUNT = "count"
-_CLEAR_DECIMAL = re.compile(r"\s*[+-]?(?:[0-9]*([.,])(?:[0-9]{1,2}|[0-9]{4,})|0([.,])[0-9]+)\s*")
+_ROWS_IN_A_PIECE = 2**20
 
 
 class Tally(NamedTuple):
@@ -29,103 +32,122 @@ class Tally(NamedTuple):
     skipped_cells: int
 
 
-def tally(given: object, plate: str, domains: Mapping[str, Domain], unknown: Unknown) -> Tally:
-    table = open_table(given, plate, domains)
-    bound = bind(table.name, table.header, dict.fromkeys([*domains, _COUNT]))
-    if not bound.keys() & domains:
-        raise DataError(mistakes.no_columns(table.name, table.header, plate, list(domains)))
-    if _COUNT in bound and _COUNT in domains:
-        raise DataError(mistakes.count_is_a_variable(table.name))
-    groups = _Groups(table, bound)
-    counts = groups.sizes.astype(np.float64)
-    if _COUNT in bound:
-        counts *= groups.read(_COUNT, cells.count, None)[0]
-    columns, skipped = {}, 0.0
-    for name in filter(domains.__contains__, bound):
-        reader = cells.CellReader(domains[name], groups.decimal_mark(name))
-        columns[name], bad = groups.read(name, reader.read, domains[name], unknown == "missing")
-        skipped += counts[bad].sum()
-    used = set(bound.values())
-    return Tally(
-        _merged(table.name, columns, counts, groups.first_rows),
-        tuple(column for index, column in enumerate(table.header) if index in used),
-        tuple(column for index, column in enumerate(table.header) if index not in used and column),
-        int(skipped),
-    )
+class _Groups(NamedTuple):
+    """Rows that stand for several, in the order that they first appear."""
+
+    values: Floats  # groups x variables
+    counts: Floats
+    places: Any  # groups x (which table, which row)
+    skipped_cells: float
 
 
-class _Groups:
-    """The rows that are equal as written, in the order that they first appear."""
+@dataclass(frozen=True)
+class _Grouper:
+    bound: Mapping[str, int]
+    domains: Mapping[str, Domain]  # of the variables that have a column
+    unknown: Unknown
 
-    def __init__(self, table: Table, bound: Mapping[str, int]) -> None:
-        self._table, self._bound = table, bound
-        frame, keys = table.frame, [str(index) for index in bound.values()]
-        for name, key in zip(bound, keys, strict=True):
-            if frame[key].dtype.is_nested() or frame[key].dtype == pl.Object:
-                raise DataError(
-                    mistakes.unreadable(table.name, f"`{name}` holds {frame[key].dtype}")
-                )
-        others = [name for name in frame.columns if name not in keys]
+    @classmethod
+    def of(
+        cls, table: Frame | TableFiles, plate: str, domains: Mapping[str, Domain], unknown: Unknown
+    ) -> "_Grouper":
+        bound = bind(table.name, table.header, dict.fromkeys([*domains, _COUNT]))
+        if not bound.keys() & domains:
+            what = mistakes.variable_of(plate)
+            raise DataError(mistakes.no_columns(table.name, table.header, what, list(domains)))
+        if _COUNT in bound and _COUNT in domains:
+            raise DataError(mistakes.count_is_a_variable(table.name))
+        return cls(bound, {name: domains[name] for name in bound if name in domains}, unknown)
+
+    def __call__(self, table: Table) -> _Groups:
+        """Rows that are equal as written are grouped first, so that few cells are read."""
+        keys = [str(column) for column in self.bound.values()]
+        frame = table.frame.with_columns(map(table.cells, self.bound.values()))
         # An empty row is nobody. The bound columns are tested after grouping, when they are short.
         groups = (
             frame.with_row_index("row")
-            .with_columns(rest_is_blank=_blank(frame, others))
+            .with_columns(rest_is_blank=blank(frame, [x for x in frame.columns if x not in keys]))
             .group_by(*keys, "rest_is_blank")
             .agg(pl.len(), pl.col("row").min())
-            .filter(~(pl.col("rest_is_blank") & _blank(frame, keys)))
+            .filter(~(pl.col("rest_is_blank") & blank(frame, keys)))
             .sort("row")
         )
-        self._groups = groups
-        self.sizes = groups["len"].to_numpy()
-        self.first_rows = groups["row"].to_numpy().astype(np.int64) + table.first_row
-        self._cells = functools.cache(self._column)
+        table = table._replace(frame=groups, numbers=table.numbers[groups["row"].to_numpy()])
+        counts = groups["len"].to_numpy().astype(np.float64)
+        if _COUNT in self.bound:
+            counts *= read_counts(table, self.bound[_COUNT])
+        columns = [
+            read_column(table, self.bound[name], domain, self.unknown)
+            for name, domain in self.domains.items()
+        ]
+        values = np.column_stack([column.values for column in columns]).astype(np.float64)
+        places = np.column_stack([np.zeros_like(table.numbers), table.numbers])
+        return _Groups(values, counts, places, sum(counts[x.skipped].sum() for x in columns))
 
-    def decimal_mark(self, name: str) -> str:
-        """A point, unless the separator or the column's other cells leave that in doubt."""
-        if self._table.separator == ",":
-            return "."
-        texts = (cell for cell in set(self._cells(name)) if isinstance(cell, str))
-        marks = {found[1] or found[2] for found in map(_CLEAR_DECIMAL.fullmatch, texts) if found}
-        return marks.pop() if len(marks) == 1 else "none"
-
-    def read(
-        self, name: str, read: Callable[[Any], float], domain: Domain | None, lenient: bool = False
-    ) -> tuple[Floats, Any]:
-        """Each group's value, and which groups had a cell that could not be read."""
-        column = self._cells(name)
-        meanings = dict.fromkeys(column, math.inf)
-        for cell in meanings:
-            try:
-                meanings[cell] = read(cell)
-            except cells.Unreadable as reason:
-                two_readings = isinstance(reason, cells.TwoReadings)
-                if two_readings or not lenient:
-                    row = int(self.first_rows[column.index(cell)])
-                    place = self._table.name, row, self._table.header[self._bound[name]]
-                    raise DataError(mistakes.bad_cell(*place, cell, domain, two_readings)) from None
-        values = np.fromiter(map(meanings.__getitem__, column), np.float64, len(column))
-        bad = values == math.inf
-        return np.where(bad, np.nan, values), bad
-
-    def _column(self, name: str) -> list[Any]:
-        return self._groups[str(self._bound[name])].to_list()
+    def of_frame(self, given: object, name: str) -> _Groups:
+        frame = Frame(given, name)
+        return self(frame.table(range(len(frame.header))))
 
 
-def _blank(frame: pl.DataFrame, columns: list[str]) -> pl.Expr:
-    schema, blank = frame.schema, pl.lit(True)
-    for name in columns:
-        is_text, cell = schema[name] == pl.String, pl.col(name)
-        blank &= cell.fill_null("").str.strip_chars() == "" if is_text else cell.is_null()
-    return blank
+def tally(
+    given: Any,
+    plate: str,
+    domains: Mapping[str, Domain],
+    unknown: Unknown,
+    scheduler: str | None = None,
+    threads: int | None = None,
+) -> Tally:
+    name = f"the table for {plate}"
+    if isinstance(given, str | os.PathLike):
+        with contextlib.closing(TableFiles(given, domains)) as table:
+            header, names = table.header, table.paths
+            grouper = _Grouper.of(table, plate, domains, unknown)
+            results = each_result(grouper, table.pieces(_ROWS_IN_A_PIECE), scheduler, threads)
+            with contextlib.closing(results):
+                groups = _total(_at(each, piece.part, piece.first_row) for piece, each in results)
+    elif is_dask(given):
+        import dask
+
+        empty = Frame(given._meta, name)
+        header, grouper = empty.header, _Grouper.of(empty, plate, domains, unknown)
+        names = [f"partition {index} of {name}" for index in range(given.npartitions)]
+        tasks = map(dask.delayed(grouper.of_frame), given.to_delayed(), names)
+        groups = _total(_at(each, index, 0) for index, each in enumerate(dask.compute(*tasks)))
+    else:
+        frame = Frame(given, name)
+        header, names, grouper = frame.header, [name], _Grouper.of(frame, plate, domains, unknown)
+        groups = _total([grouper(frame.table(range(len(header))))])
+    used = set(grouper.bound.values())
+    columns = dict(zip(grouper.domains, groups.values.T, strict=True))
+    return Tally(
+        Sample(columns, groups.counts, names, groups.places),
+        tuple(column for index, column in enumerate(header) if index in used),
+        tuple(column for index, column in enumerate(header) if index not in used and column),
+        int(groups.skipped_cells),
+    )
 
 
-def _merged(name: str, columns: dict[str, Floats], counts: Floats, first_rows: Any) -> Sample:
+def _at(groups: _Groups, table: int, first_row: int) -> _Groups:
+    return groups._replace(places=groups.places + np.array([table, first_row]))
+
+
+def _total(parts: Iterable[_Groups]) -> _Groups:
+    """Merged whenever the new rows outnumber the old, so memory follows the distinct ones."""
+    waiting: list[_Groups] = []
+    for part in parts:
+        waiting.append(part)
+        if sum(len(each.counts) for each in waiting[1:]) > max(len(waiting[0].counts), 2**18):
+            waiting = [_merged(waiting)]
+    return _merged(waiting)
+
+
+def _merged(parts: list[_Groups]) -> _Groups:
     """Rows that were written differently may still mean the same."""
-    kept = counts > 0
-    matrix = np.column_stack(list(columns.values()))[kept]
-    rows = matrix.view(np.dtype((np.void, matrix.itemsize * len(columns)))).ravel()
+    values, counts, places = (np.concatenate([part[i] for part in parts]) for i in range(3))
+    values, places, counts = (each[counts > 0] for each in (values, places, counts))
+    rows = values.view(np.dtype((np.void, values.itemsize * values.shape[1]))).ravel()
     _, first, group = np.unique(rows, return_index=True, return_inverse=True)
     order = first.argsort()
-    totals = np.bincount(group, counts[kept], len(first))[order].astype(np.float64)
-    distinct = dict(zip(columns, matrix[first[order]].T, strict=True))
-    return Sample(name, distinct, totals, first_rows[kept][first[order]])
+    totals = np.bincount(group, counts, len(first))[order].astype(np.float64)
+    skipped = sum(part.skipped_cells for part in parts)
+    return _Groups(values[first[order]], totals, places[first[order]], skipped)

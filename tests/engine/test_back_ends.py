@@ -71,7 +71,7 @@ def check(seed, backend, rows=5, threads=1):
     outcome = Executable(program, cost, PLAN_MEMORY).run(batch, backend, threads)
     probabilities, evidence = enumerated(network, request, batch)
     np.testing.assert_allclose(outcome.probabilities, probabilities, rtol=1e-12, atol=0)
-    np.testing.assert_allclose(np.exp(outcome.log_evidence()), evidence, rtol=1e-12, atol=0)
+    np.testing.assert_allclose(np.exp(outcome.log_evidence), evidence, rtol=1e-12, atol=0)
 
 
 @pytest.fixture(params=["plain", "wide"])

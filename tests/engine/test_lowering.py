@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bnlang
-from bnlang.engine import Batch
+from bnlang.engine import Batch, CodeOutOfRange
 from bnlang.engine.arithmetic import PLAIN
 from bnlang.engine.code import Gather, Multiply
 from bnlang.engine.lowering import lower
@@ -54,9 +54,9 @@ def test_verification_catches_a_wild_offset(code, kind, field):
         verify(replace(code, instructions=tuple(instructions)))
 
 
-@pytest.mark.parametrize("wild", [-1, 2])
+@pytest.mark.parametrize("wild", [-1, 2, 2**32, -(2**63)])
 def test_the_native_back_end_checks_its_own_copy_of_the_codes(code, wild):
-    with pytest.raises(AssertionError, match="out of range"):
+    with pytest.raises(CodeOutOfRange):
         Native(code, PLAN_MEMORY).run(
             Batch(np.array([[0, wild]]), [Weights.of(np.ones((1, 2)))]), PLAIN, 1
         )

@@ -29,7 +29,7 @@ POPULATION = "Release < 0.001 >\nplate Person { Admitted | Release < true: 1.5e-
 def test_a_plate_is_its_unrolled_form(at_risk, monkeypatch, tmp_path):
     if at_risk:
         monkeypatch.setattr("bnlang.inference.plates._SAFE_LOG", 1)
-        monkeypatch.setattr("bnlang.inference.plates._SMALL_ANSWER", 0.1)
+        monkeypatch.setattr("bnlang.inference.plates.SMALL_ANSWER", 0.1)
         monkeypatch.setattr("bnlang.inference.plates._CELLS_AT_ONCE", 30)
     chance, answered = np.random.default_rng(int(at_risk)), 0
     for turn in range(25):

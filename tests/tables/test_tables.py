@@ -82,7 +82,9 @@ def saved(tmp_path):
     ],
     ids=range(28),
 )
-def test_files(content, saved):
+@pytest.mark.parametrize("rows", [1, 100])
+def test_files(content, rows, saved, short_pieces):
+    short_pieces(rows)
     check(saved(content))
 
 
@@ -152,7 +154,9 @@ def test_a_table_without_rows_leaves_the_prior(saved):
     ],
     ids=range(14),
 )
-def test_mistakes(content, message, saved):
+@pytest.mark.parametrize("rows", [2, 100])
+def test_mistakes(content, message, rows, saved, short_pieces):
+    short_pieces(rows)
     with pytest.raises(bnlang.DataError, match=message):
         MODEL.query("P(A)", {"P": saved(content)})
 

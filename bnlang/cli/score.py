@@ -1,0 +1,83 @@
+"""`bnc score`."""
+
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bnlang.cli import options, output
+from bnlang.errors.render import printable
+from bnlang.errors.wording import counted, quoted
+
+if TYPE_CHECKING:
+    from bnlang.tables.streaming import Summary
+
+
+def score(
+    model: options.ModelFile,
+    table: Annotated[
+        str,
+        typer.Argument(
+            metavar="DATA", help="A CSV or Parquet file, a folder of them, or a pattern."
+        ),
+    ],
+    out: options.Out = None,
+    targets: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="What to answer. The default is all without a column."),
+    ] = None,
+    observed: Annotated[
+        list[str] | None,
+        typer.Option(metavar="C,D", help="The columns to use. The default is all but the targets."),
+    ] = None,
+    settings: options.Settings = None,
+    data: options.Data = None,
+    unknown: options.OnUnknown = options.Unknown.error,
+    max_memory: options.MaxMemory = None,
+    threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
+    json: options.Json = False,
+) -> None:
+    """Add posteriors to each row of a table.
+
+    OUT ends in .csv, .tsv, .jsonl or .parquet, or in / for a folder with a file for each input.
+    Without -o, CSV goes to standard output.
+    """
+    loaded = options.load(model, settings, max_memory, threads)
+    if out:
+        from bnlang.tables.pieces import paths_of  # after `load` has told Polars its threads
+
+        tables = (
+            path for each in (table, *options.data_files(data).values()) for path in paths_of(each)
+        )
+        options.refuse_to_overwrite(out, [*loaded.files, *tables])
+    loaded = options.with_data(loaded, data, unknown, scheduler)
+    with output.progress("scoring") as progress:
+        summary = loaded.score_file(
+            table,
+            out or sys.stdout.buffer,
+            options.names(targets),
+            options.names(observed),
+            kind="jsonl" if json and not out else None,
+            unknown=unknown.value,
+            scheduler=scheduler,
+            progress=progress,
+        )
+    for line in _remarks(summary, out):
+        output.remark(printable(line))
+    if json and out:
+        facts = {key: x for key, x in vars(summary).items() if key != "first_impossible"}
+        output.print_json({"file": out, **facts})
+
+
+def _remarks(summary: "Summary", out: str | None) -> Iterator[str]:
+    others = f"; passed through {quoted(summary.passed_through)}" if summary.passed_through else ""
+    yield f"used {quoted(summary.used)}{others}"
+    if not summary.targets:
+        yield "no variable is left to answer, so only `log_evidence` is added; see --targets"
+    if summary.skipped_cells:
+        yield f"took {counted(summary.skipped_cells, 'unreadable cell')} as unknown"
+    if summary.blank_rows:
+        yield f"kept {counted(summary.blank_rows, 'row')} of empty cells, as wholly unknown"
+    yield f"scored {counted(summary.rows, 'row')}" + (f" into {out}" if out else "")

@@ -1,0 +1,54 @@
+"""Cutting a stream of CSV into runs of whole rows, without parsing it."""
+
+import re
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from bnlang.errors import DataError
+from bnlang.tables import mistakes
+
+LONGEST_ROW = 2**26  # bytes
+
+
+def whole_rows(
+    name: str, data: bytes, read: Callable[[int], bytes], size: int, separator: str
+) -> Iterator[bytes]:
+    """Runs of about `size` bytes: `data`, and then what `read` gives."""
+    wanted = size
+    while len(data := data + read(max(0, wanted + 1 - len(data)))) > wanted:
+        end = line_end(data, wanted)
+        # A quote that is never closed is for the parser to report, which knows its row.
+        if wanted < LONGEST_ROW:
+            end = _outside_quotes(data, end, separator)
+        elif not end:
+            raise DataError(mistakes.endless_row(name, LONGEST_ROW))
+        if end:
+            yield data[:end]
+        data, wanted = data[end:], size if end else min(2 * wanted, LONGEST_ROW)
+    if data := data.rstrip(b"\r\n"):
+        yield data
+
+
+def line_end(data: bytes, before: int) -> int:
+    """Just past the last line end that starts before a position, or 0."""
+    end = data.rfind(b"\n", 0, before) + 1 or data.rfind(b"\r", 0, before) + 1
+    return end + (data[end - 1 : end + 1] == b"\r\n")
+
+
+def occurrences(data: bytes, character: bytes, end: int | None = None) -> int:
+    """Several times quicker than `bytes.count`."""
+    if character not in data:
+        return 0
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8)[:end] == ord(character)))
+
+
+def _outside_quotes(data: bytes, end: int, separator: str) -> int:
+    """`end`, unless that is inside a quoted cell: then the last row's end before it."""
+    if not occurrences(data, b'"', end) % 2:
+        return end
+    mark = re.escape(separator.encode())
+    cell = rb'(?: *+"(?:[^"]++|"")*+"|(?! *+"))[^%s\r\n]*+' % mark
+    rows = re.compile(rb"(?:%s(?:%s%s)*+(?:\r\n|[\r\n]))*+" % (cell, mark, cell))
+    found = rows.match(data, 0, end)
+    return found.end() if found else 0

@@ -1,0 +1,94 @@
+"""The caller's own table: a pandas, Polars, Arrow or Dask frame, or a mapping of columns."""
+
+import contextlib
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from bnlang.errors import DataError
+from bnlang.inference.mistakes import wrong_argument
+from bnlang.tables import mistakes
+from bnlang.tables.table import POLARS_FAULTS, Table
+
+
+def is_dask(given: object) -> bool:
+    return "dask.dataframe" in sys.modules and nw.dependencies.is_dask_dataframe(given)
+
+
+class Frame:
+    def __init__(self, given: Any, name: str) -> None:
+        self.name, self._is_lazy = name, isinstance(given, pl.LazyFrame)
+        self._given = given.collect() if self._is_lazy else given
+        self._columns = list(self._named_columns())
+        self.header = [str(column) for column, _ in self._columns]
+
+    def table(self, columns: Iterable[int]) -> Table:
+        """With only some columns, so that the others may hold anything."""
+        try:
+            frame = pl.DataFrame({str(i): _series(self._columns[i][1]) for i in columns})
+        except (TypeError, ValueError, *POLARS_FAULTS):
+            raise self._refusal() from None
+        return Table(self.name, self.header, frame, np.arange(len(frame)))
+
+    def extended(self, added: pl.DataFrame) -> Any:
+        """A frame of the same kind, with more columns."""
+        if isinstance(self._given, Mapping):
+            return {**self._given, **{each.name: each.to_numpy() for each in added}}
+        if isinstance(self._given, pl.DataFrame):
+            whole = self._given.hstack(added)
+            return whole.lazy() if self._is_lazy else whole
+        try:
+            frame = nw.from_native(self._given, eager_only=True)
+        except nw.exceptions.DuplicateError:
+            raise DataError(mistakes.repeated_column(self.name, self.header)) from None
+        except TypeError:  # such as a stream of Arrow batches, which has been used up
+            return pl.DataFrame(dict(self._columns), strict=False).hstack(added)
+        is_arrow = frame.implementation.is_pyarrow()
+        columns = {each.name: each.to_arrow() if is_arrow else each.to_numpy() for each in added}
+        new = nw.from_dict(columns, backend=frame.implementation)
+        return frame.with_columns(new.iter_columns()).to_native()
+
+    def _named_columns(self) -> Iterable[tuple[object, Any]]:
+        given = self._given
+        if isinstance(given, Mapping):
+            return given.items()
+        if hasattr(given, "iloc"):  # pandas, where a named index holds data too
+            own = (given.to_frame() if given.ndim == 1 else given).items()
+            levels = [x for x in given.index.names if x is not None and x not in given.keys()]  # noqa: SIM118
+            return [*((x, given.index.get_level_values(x).to_series()) for x in levels), *own]
+        if not hasattr(given, "__arrow_c_stream__"):
+            raise self._refusal()
+        frame = nw.from_native(given, eager_only=True, pass_through=True)
+        if isinstance(frame, nw.DataFrame):
+            return [(each.name, each.to_native()) for each in frame.iter_columns()]
+        return pl.DataFrame(given).to_dict().items()
+
+    def _refusal(self) -> DataError:
+        wanted = "a frame, or a mapping of columns of one length"
+        return DataError(wrong_argument("data", wanted, self._given))
+
+
+def _series(cells: Any) -> pl.Series:
+    """Polars would cast a mixed column to its first cell's type, so such cells become text."""
+    if isinstance(cells, str | Mapping):
+        raise TypeError
+    dtype = getattr(cells, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufU" and not np.ma.isMaskedArray(cells):
+        array = np.asarray(cells)
+        return pl.Series(array.astype(str).astype(float) if dtype == np.float16 else array)
+    with contextlib.suppress(TypeError, ValueError, ArithmeticError, ImportError):
+        series: pl.Series = nw.from_native(cells, series_only=True).to_polars()
+        if series.dtype == pl.String or not (isinstance(dtype, np.dtype) and dtype.kind == "O"):
+            return series
+    return pl.Series(list(map(_text, cells)), dtype=pl.String)
+
+
+def _text(cell: object) -> str | None:
+    if isinstance(cell, str):
+        return cell
+    text = str(cell)
+    return None if cell is None or cell is np.ma.masked or text in ("nan", "<NA>", "NaT") else text

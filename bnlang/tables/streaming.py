@@ -1,0 +1,151 @@
+"""Scoring files of any length, in bounded memory."""
+
+import contextlib
+import itertools
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bnlang import files
+from bnlang.errors import BnWarning
+from bnlang.inference.evidence import Unknown
+from bnlang.inference.rows import Job
+from bnlang.tables import mistakes
+from bnlang.tables.pieces import Piece, TableFiles
+from bnlang.tables.scoring import Scorer, variable_names
+from bnlang.tables.table import Table, blank_rows
+from bnlang.tables.workers import each_result
+from bnlang.tables.writing import Encoded, Writer, table_kind
+
+# In one piece. The last keeps the pieces of a hard network short enough to share out.
+_MOST_ROWS, _MOST_ANSWER_CELLS, _MOST_OPERATIONS = 2**17, 2**21, 2**32
+_FEWEST_ROWS = 64
+
+
+@dataclass
+class Summary:
+    """What `score_file` did."""
+
+    used: tuple[str, ...]  # columns
+    passed_through: tuple[str, ...]
+    targets: tuple[str, ...]
+    rows: int = 0
+    impossible_rows: int = 0
+    blank_rows: int = 0  # that were scored, as rows of which nothing is known
+    skipped_cells: int = 0
+    first_impossible: tuple[str, int] | None = field(default=None, repr=False)  # file and row
+
+
+class _Done(NamedTuple):
+    encoded: Encoded
+    rows: int
+    blank_rows: int
+    impossible_rows: NDArray[np.int64]
+    skipped_cells: int
+
+
+@dataclass(frozen=True, eq=False)
+class _Work:
+    scorer: Scorer
+    writer: Writer
+    has_other_columns: bool
+
+    def __call__(self, table: Table) -> _Done:
+        """A row of empty cells is a spreadsheet's spacer, unless it could be an unknown case."""
+        blank = blank_rows(table.frame) if table.separator else np.empty(0, np.intp)
+        if len(blank) and self.has_other_columns:
+            table, blank = table.only(~np.isin(np.arange(len(table.frame)), blank)), blank[:0]
+        added, impossible, skipped_cells = self.scorer(table)
+        encoded = self.writer.encode(table.frame.hstack(added))
+        return _Done(encoded, len(table.frame), len(blank), impossible, skipped_cells)
+
+
+def score_files(
+    job: Job,
+    data: files.PathLike,
+    out: files.PathLike | BinaryIO,
+    kind: str | None,
+    unknown: Unknown,
+    scheduler: str | None,
+    progress: Callable[[float], object] | None,
+) -> Summary:
+    threads = job.world.runner.threads
+    with contextlib.closing(TableFiles(data, variable_names(job))) as table:
+        # A worker runs a piece on each of its threads.
+        scorer = Scorer.of(job, table, unknown, 1 if scheduler else threads)
+        scorer.check_room(table)
+        kind = kind or _kind_for(out, table)
+        writer = Writer(table.name, kind, [*table.header, *scorer.added])
+        bound = set(scorer.columns.values())
+        used = tuple(column for i, column in enumerate(table.header) if i in bound)
+        others = tuple(column for i, column in enumerate(table.header) if i not in bound and column)
+        summary = Summary(used, others, scorer.job.targets)
+        pieces = table.pieces(_rows_in_a_piece(scorer))
+        first = list(itertools.islice(pieces, 2))
+        work = _Work(replace(scorer, recurring=len(first) > 1), writer, bool(others))
+        results = each_result(work, itertools.chain(first, pieces), scheduler, threads)
+        with contextlib.closing(results):
+            _write(out, writer, _counted(results, summary, progress))
+    if summary.first_impossible:
+        name, row = summary.first_impossible
+        fault = mistakes.impossible_rows(name, summary.impossible_rows, row)
+        warnings.warn(BnWarning(fault), stacklevel=3)
+    return summary
+
+
+def _rows_in_a_piece(scorer: Scorer) -> int:
+    operations = max(1, scorer.job.planned().cost.operations)
+    most = min(_MOST_ROWS, _MOST_ANSWER_CELLS // len(scorer.added), _MOST_OPERATIONS // operations)
+    return max(_FEWEST_ROWS, most)
+
+
+def _is_folder(out: files.PathLike) -> bool:
+    return os.fspath(out).endswith(("/", os.sep)) or os.path.isdir(out)  # noqa: PTH112
+
+
+def _kind_for(out: files.PathLike | BinaryIO, table: TableFiles) -> str:
+    if not isinstance(out, str | os.PathLike):
+        return "csv"
+    if _is_folder(out) and files.suffix_of(out) not in (".csv", ".parquet"):
+        return "parquet" if table.is_parquet else "csv"
+    return table_kind(out)
+
+
+def _counted(
+    results: Iterable[tuple[Piece, _Done]],
+    summary: Summary,
+    progress: Callable[[float], object] | None,
+) -> Iterator[tuple[int, Encoded]]:
+    for piece, done in results:
+        impossible = done.impossible_rows
+        summary.rows += done.rows
+        summary.blank_rows += done.blank_rows
+        summary.skipped_cells += done.skipped_cells
+        summary.impossible_rows += len(impossible)
+        if len(impossible) and not summary.first_impossible:
+            summary.first_impossible = piece.name, piece.first_row + int(impossible[0])
+        if progress:
+            progress(piece.share)
+        yield piece.part, done.encoded
+
+
+def _write(
+    out: files.PathLike | BinaryIO, writer: Writer, pieces: Iterator[tuple[int, Encoded]]
+) -> None:
+    if not isinstance(out, str | os.PathLike):
+        with files.held_back(out) as file:
+            writer.write(file, (encoded for _, encoded in pieces))
+    elif not _is_folder(out):
+        with files.writing(out) as file:
+            writer.write(file, (encoded for _, encoded in pieces))
+    else:
+        with files.new_folder(out) as folder:
+            for part, own in itertools.groupby(pieces, key=lambda piece: piece[0]):
+                with files.writing(Path(folder, f"part-{part:05}.{writer.kind}")) as file:
+                    writer.write(file, (encoded for _, encoded in own))

@@ -1,0 +1,72 @@
+"""Some rows of a table, with what is needed to read their cells and to point at one."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from bnlang import files
+from bnlang.errors import DataError, ModelError
+from bnlang.tables import mistakes
+
+POLARS_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+Marks = Mapping[int, frozenset[str]]  # for a column, the decimal marks that it is seen to use
+
+
+class Table(NamedTuple):
+    name: str
+    header: list[str]
+    frame: pl.DataFrame  # its columns are named by their positions in the header
+    numbers: NDArray[np.int64]  # of the rows: as a spreadsheet, or for a frame Python, counts
+    separator: str = ""  # if it is from a text file
+    marks: Marks = MappingProxyType({})  # from the start of that file
+
+    def cells(self, column: int) -> pl.Series:
+        """A column in a form that can be compared, where only null stands for no value."""
+        series = self.frame[str(column)]
+        if series.dtype.is_nested() or series.dtype == pl.Object:
+            reason = f"`{self.header[column]}` holds {series.dtype}"
+            raise DataError(mistakes.unreadable(self.name, reason))
+        if series.dtype.is_float():
+            series = series.fill_nan(None)
+        # Widened, a single-precision 36.1 would fall just under an edge at 36.1.
+        as_text = series.dtype in (pl.Float32, pl.Categorical, pl.Enum, pl.Decimal, pl.Null)
+        return series.cast(pl.String) if as_text else series
+
+    def only(self, kept: NDArray[np.bool_]) -> "Table":
+        return self._replace(frame=self.frame.filter(kept), numbers=self.numbers[kept])
+
+
+def blank(frame: pl.DataFrame, columns: list[str]) -> pl.Expr:
+    """Whether a row has nothing but white space in some columns."""
+    schema = frame.schema
+    tests = (
+        cell.fill_null("").str.strip_chars() == "" if schema[name] == pl.String else cell.is_null()
+        for name in columns
+        for cell in [pl.col(name)]
+    )
+    return pl.all_horizontal(pl.lit(True), *tests)
+
+
+def blank_rows(frame: pl.DataFrame) -> NDArray[np.intp]:
+    """The first column settles nearly every row, so only what it leaves is tested in full."""
+    rows = frame.with_row_index("row").filter(blank(frame, frame.columns[:1]))
+    return rows.filter(blank(frame, frame.columns))["row"].to_numpy().astype(np.intp)
+
+
+@contextlib.contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Whatever goes wrong in reading a table is a DataError."""
+    try:
+        yield
+    except ModelError as error:
+        raise DataError(*error.diagnostics) from None
+    except files.READING_FAULTS as error:
+        raise DataError(files.cannot("read", name, error)) from None
+    except POLARS_FAULTS as error:
+        raise DataError(mistakes.unreadable(name, str(error).partition("\n")[0])) from None
