@@ -108,6 +108,12 @@ def writing(path: PathLike) -> Iterator[BinaryIO]:
             yield file
 
 
+def start_saving(file: BinaryIO) -> None:
+    """Have the disk take what is written so far, which shortens the wait for it at the end."""
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 @contextlib.contextmanager
 def held_back(stream: BinaryIO) -> Iterator[BinaryIO]:
     """A stream cannot take anything back, so it gets nothing until all is written."""

@@ -5,22 +5,19 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 
-from bnlang import files
+from bnlang import files, formats
 from bnlang.api.model import Model
 from bnlang.api.source_files import SourceFiles
 from bnlang.errors import BnWarning, DataError, ModelError, Source
 from bnlang.files import PathLike
-from bnlang.formats import bif, bnp, xmlbif
-from bnlang.formats.draft import Read
 from bnlang.inference.evidence import positive_count, thread_count
 from bnlang.inference.runner import Runner
 from bnlang.inference.world import World
 from bnlang.network import limits
 from bnlang.network.mistakes import unknown_name
+from bnlang.network.request import Compiled
 from bnlang.semantics import Checked, Scope, analyse
 from bnlang.semantics.parameters import Setting
-
-_READERS = {"bif": bif.read, "xmlbif": xmlbif.read}
 
 
 def load(
@@ -46,11 +43,12 @@ def load(
             replace(fault, help="only `.bn` source has parameters; here numbers are fixed")
         )
     if kind == "plan":
-        network, saved = bnp.read(name, data)
-        found = Read(network, ())
+        from bnlang.formats import bnp
+
+        (network, saved), remarks = bnp.read(name, data), ()
     else:
-        found = _READERS[kind](name, data)
-    checked = Checked(found.network, Scope.of(found.network), (), found.warnings, (name,))
+        network, remarks = formats.module(kind).read(name, data)
+    checked = Checked(network, Scope.of(network), (), remarks, (name,))
     return _model(checked, max_memory, threads, saved)
 
 
@@ -67,7 +65,7 @@ def loads(
 
 
 def _model(
-    checked: Checked, max_memory: int, threads: int | None, saved: bnp.Compiled | None = None
+    checked: Checked, max_memory: int, threads: int | None, saved: Compiled | None = None
 ) -> Model:
     limit, hints = positive_count("max_memory", max_memory), saved.orders if saved else ()
     runner = Runner(checked.network, limit, thread_count(threads), hints)

@@ -9,11 +9,10 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
-from bnlang import files
+from bnlang import files, formats
 from bnlang.api.plan import Plan
 from bnlang.errors import BnError, BnWarning, DataError, Report, Source
 from bnlang.files import PathLike
-from bnlang.formats import bif, bn, bnp, xmlbif
 from bnlang.inference import mistakes
 from bnlang.inference.answers import Marginals, Nested
 from bnlang.inference.claims import Verdict, evaluate, judge
@@ -23,6 +22,7 @@ from bnlang.inference.rows import Job
 from bnlang.inference.world import Population, World
 from bnlang.network import Probability, Question, Variable
 from bnlang.network.mistakes import unknown_name
+from bnlang.network.request import Compiled
 from bnlang.semantics import Checked, Claim
 from bnlang.syntax import parse_expression
 
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from bnlang.tables.streaming import Summary
 
 Data = Mapping[str, object]  # for each plate: a path, a frame, or a mapping of columns
-
-_WRITERS = {"bif": bif.write, "xmlbif": xmlbif.write, "bn": bn.write}
 
 
 class Answer(NamedTuple):
@@ -44,7 +42,7 @@ class Answer(NamedTuple):
 class Model:
     """It never changes, so threads may share it."""
 
-    def __init__(self, checked: Checked, world: World, saved: bnp.Compiled | None = None) -> None:
+    def __init__(self, checked: Checked, world: World, saved: Compiled | None = None) -> None:
         self._checked, self._world, self._saved = checked, world, saved
         self._network = checked.network
 
@@ -168,10 +166,10 @@ class Model:
 
     def export(self, kind: str) -> Iterator[str]:
         """The model as `bn`, `bif` or `xmlbif` text, a piece at a time."""
-        if kind not in _WRITERS:
-            raise DataError(unknown_name(None, kind, _WRITERS, "text format"))
+        if kind not in formats.WRITTEN_AS_TEXT:
+            raise DataError(unknown_name(None, kind, formats.WRITTEN_AS_TEXT, "text format"))
         report = Report()
-        yield from _WRITERS[kind](self._network, report)
+        yield from formats.module(kind).write(self._network, report)
         for diagnostic in report.finish():
             warnings.warn(BnWarning(diagnostic), stacklevel=2)
 

@@ -8,10 +8,10 @@ from bnlang import files
 from bnlang.engine import Codes
 from bnlang.errors import BnError
 from bnlang.files import PathLike
-from bnlang.formats import bnp
 from bnlang.inference.answers import Marginals
 from bnlang.inference.evidence import Evidence, Unknown, checked_unknown, observe, thread_count
 from bnlang.inference.rows import Job, Results
+from bnlang.network.request import Compiled
 from bnlang.planner.cost import Cost
 
 
@@ -60,5 +60,7 @@ class Plan:
     def save(self, path: PathLike) -> None:
         if files.kind_of(path) not in ("plan", None):
             raise BnError(files.not_a_plan_name(path))
-        compiled = bnp.Compiled(self.targets, self.observed, self._job.planned().orders)
+        from bnlang.formats import bnp
+
+        compiled = Compiled(self.targets, self.observed, self._job.planned().orders)
         files.write_bytes(path, [bnp.write(self._job.world.network, compiled)])

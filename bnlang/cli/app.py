@@ -1,6 +1,7 @@
 """The commands."""
 
 import enum
+import gc
 import io
 import os
 import sys
@@ -12,7 +13,6 @@ import typer
 
 import bnlang
 from bnlang import files
-from bnlang.api.formatting import format_file
 from bnlang.cli import answers, options, output
 from bnlang.cli import info as information
 from bnlang.cli.options import (
@@ -246,6 +246,8 @@ def fmt(
     ] = False,
 ) -> None:
     """Format .bn files in the one style, with table columns aligned."""
+    from bnlang.api.formatting import format_file
+
     failed = False
     for path in paths:
         try:
@@ -269,6 +271,9 @@ def lsp(stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = True) -> 
 
 
 def main() -> None:
+    # The modules live until the end, and a model makes many objects but next to no cycles.
+    gc.freeze()
+    gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings(action="always", category=BnWarning):

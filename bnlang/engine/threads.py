@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 
 def processors() -> int:
@@ -14,6 +13,8 @@ def share(work: Callable[[Iterator[int]], None], jobs: range, threads: int) -> N
     """Let threads draw on one list of jobs. If this thread is interrupted, the rest stop soon."""
     if threads == 1:
         return work(iter(jobs))
+    from concurrent.futures import ThreadPoolExecutor  # slow to import
+
     queue, stop = iter(jobs), threading.Event()
     with ThreadPoolExecutor(threads - 1) as pool:
         helpers = [

@@ -1,1 +1,11 @@
-"""One module for each file format, to and from Network."""
+"""One module for each file format, to and from Network. Each loads when it is first used."""
+
+import importlib
+from typing import Any
+
+WRITTEN_AS_TEXT = ("bn", "bif", "xmlbif")
+
+
+def module(kind: str) -> Any:
+    """It has `read(name, data)`, `write(network, report)`, or both."""
+    return importlib.import_module(f"{__name__}.{kind}")

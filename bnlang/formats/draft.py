@@ -1,5 +1,6 @@
 """A network as another tool's file describes it, held to the checks that `.bn` has."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +18,7 @@ from bnlang.network.names import checked_name, spell, spell_state
 
 _LOOSE_ROUNDING = 1e-2  # other tools print few digits, and their users cannot write `_`
 _MOST_SUGGESTIONS = 50
-_MAY_UNDERFLOW = re.compile(r"-[0-9]{3}|\.0{200}")
+_LONG_EXPONENT = re.compile(r"-[0-9]{3}")
 
 
 class Word(NamedTuple):
@@ -36,10 +37,7 @@ class Family(NamedTuple):
     name: str
     domain: Domain
     parents: dict[str, Domain]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (*map(len, self.parents.values()), len(self.domain))
+    shape: tuple[int, ...]
 
     def case_text(self, row: int) -> str:
         positions = np.unravel_index(row, self.shape[:-1])
@@ -49,7 +47,7 @@ class Family(NamedTuple):
     def rows_of(self, numbers: Floats, span: Span, child_first: bool = False) -> Floats:
         """A whole table, as a row for each case. Its last parent changes fastest."""
         states = len(self.domain)
-        if numbers.size != np.prod(self.shape):
+        if numbers.size != math.prod(self.shape):
             raise ModelError(mistakes.table_length(span, numbers.size, self.name, self.shape))
         return numbers.reshape(states, -1).T if child_first else numbers.reshape(-1, states)
 
@@ -69,8 +67,8 @@ class Draft:
         self._unknown: set[str] = set()
 
     @contextmanager
-    def declaring(self, word: Word) -> Iterator[Callable[[Sequence[Word], str], None]]:
-        """Yields a function that takes the states and the doc. A mistake leaves the name known."""
+    def declaring(self, word: Word) -> Iterator[Callable[[Domain, str], None]]:
+        """Yields a function that takes the domain and the doc. A mistake leaves the name known."""
         name = checked_name(*word)
         if name in self._declared:
             what = f"the variable `{spell(name)}`"
@@ -78,8 +76,8 @@ class Draft:
         self._declared[name] = word.span
         check_limit(word.span, "this model", len(self._declared), "variable", limits.VARIABLES)
 
-        def finish(states: Sequence[Word], doc: str) -> None:
-            self._domains[name], self._docs[name] = _domain(word, states), doc
+        def finish(domain: Domain, doc: str) -> None:
+            self._domains[name], self._docs[name] = domain, doc
 
         yield finish
 
@@ -98,15 +96,15 @@ class Draft:
             uses[parent] = word.span
         if not self._domains.keys() >= {name, *uses}:
             raise Abandoned
-        family = Family(name, self._domains[name], {each: self._domains[each] for each in uses})
+        domain, above = self._domains[name], {each: self._domains[each] for each in uses}
+        family = Family(name, domain, above, (*map(len, above.values()), len(domain)))
         self._budget.claim(child.span, family.shape)
         return family
 
     def define(self, family: Family, numbers: Floats, place: Callable[[int], Span]) -> None:
         """`numbers` has a row for each case, and `place` finds where a row was written."""
-        outside = ~((numbers >= 0) & (numbers <= 1 + _LOOSE_ROUNDING))
-        if outside.any():
-            row, state = np.argwhere(outside)[0]
+        if not 0 <= numbers.min() <= numbers.max() <= 1 + _LOOSE_ROUNDING:
+            row, state = np.argwhere(~((numbers >= 0) & (numbers <= 1 + _LOOSE_ROUNDING)))[0]
             raise ModelError(mistakes.not_a_probability(place(row), numbers[row, state]))
         gaps = rows.gaps(numbers)
         row = int(gaps.argmax())
@@ -118,7 +116,7 @@ class Draft:
             count = np.count_nonzero(gaps > rows.ROUNDING)
             self.report.add(mistakes.rescaled(place(row), total, label, int(count)))
         table = np.ascontiguousarray(rows.rescaled(numbers)).reshape(family.shape)
-        name, domain, parents = family
+        name, domain, parents, _ = family
         self._variables[name] = Variable(name, domain, tuple(parents), table, self._docs[name])
 
     def finish(self) -> Read:
@@ -143,6 +141,10 @@ class Draft:
         raise ModelError(common.unknown_name(word.span, name, known))
 
 
+def may_underflow(text: str) -> bool:
+    return "0" * 200 in text or ("-" in text and bool(_LONG_EXPONENT.search(text)))
+
+
 def parse_numbers(text: str, span: Span) -> Floats:
     """Numbers between commas or white space."""
     words = text.replace(",", " ").split()
@@ -150,14 +152,14 @@ def parse_numbers(text: str, span: Span) -> Floats:
         numbers = np.fromiter(map(float, words), np.float64, len(words))
     except ValueError as error:
         raise ModelError(mistakes.not_a_number(span, str(error).partition(": ")[2])) from None
-    if _MAY_UNDERFLOW.search(text):
+    if may_underflow(text):
         zeros = (words[index] for index in np.flatnonzero(numbers == 0))
         if any(word.lower().partition("e")[0].strip("+-0.") for word in zeros):
             raise ModelError(common.too_small(span))
     return numbers
 
 
-def _domain(variable: Word, states: Sequence[Word]) -> Domain:
+def domain_of(variable: Word, states: Sequence[Word]) -> Domain:
     if not states:
         raise ModelError(mistakes.malformed(variable.span, "this variable has no states"))
     check_limit(variable.span, "this variable", len(states), "state", limits.STATES)

@@ -17,6 +17,10 @@ def decode(name: str, data: bytes, declared: str = "") -> Source:
     return Source(name, text)
 
 
+def as_utf8(name: str, data: bytes) -> bytes:
+    return data if data.isascii() and b"\0" not in data else decode(name, data).text.encode()
+
+
 def _beyond_ascii(data: bytes, declared: str) -> str:
     from bs4.dammit import UnicodeDammit
 

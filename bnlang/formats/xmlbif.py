@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from bnlang.errors import ModelError, Report
 from bnlang.formats import mistakes
 from bnlang.formats.capacity import check_only_tables
-from bnlang.formats.draft import Draft, Read, parse_numbers
+from bnlang.formats.draft import Draft, Read, domain_of, parse_numbers
 from bnlang.formats.markup import Element, escaped, parse_xml
 from bnlang.formats.text import portable_number
 from bnlang.network import Network
@@ -47,7 +47,9 @@ def _declare(draft: Draft, element: Element) -> None:
         doc = "\n".join(each[len(_DOC) :].rstrip() for each in properties if each.startswith(_DOC))
         doc = _ENCODED.sub(lambda code: chr(int(code[1], 16)), doc)
         states = [each.word for each in element.all("OUTCOME", "VALUE")]
-        finish(states, "" if doc == name.text else doc)  # aGrUM describes each by its own name
+        finish(
+            domain_of(name, states), "" if doc == name.text else doc
+        )  # aGrUM describes each by its own name
 
 
 def _define(draft: Draft, element: Element) -> None:

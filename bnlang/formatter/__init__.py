@@ -6,6 +6,7 @@ from bnlang.errors import Diagnostic, ModelError, Report, Source, Span
 from bnlang.formatter.layout import lay_out
 from bnlang.formatter.lines import break_lines
 from bnlang.syntax import parse_model, tree
+from bnlang.syntax.plain import PlainRows
 
 
 def format_source(source: Source) -> str:
@@ -43,6 +44,8 @@ def _placeless(node: Any) -> object:
             return span.text
         case tree.Numbers(span):  # the same row may be read as one token or as several
             return "Entries", None, ("tuple", *(each.strip() for each in span.text.split(",")))
+        case PlainRows():
+            return _placeless(tuple(node))
         case Span():
             return None
         case tuple():

@@ -1,9 +1,18 @@
 """What a plan is asked to do."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 # For each connected piece of a plan, the order in which its variables are summed out.
 Orders = tuple[tuple[str, ...], ...]
+
+
+class Compiled(NamedTuple):
+    """What a saved plan holds beside its network."""
+
+    targets: tuple[str, ...]
+    observed: tuple[str, ...]
+    orders: Orders
 
 
 @dataclass(frozen=True)

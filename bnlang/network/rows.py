@@ -25,7 +25,9 @@ def only_rounded(rows: Floats) -> NDArray[np.bool_]:
 
 def rescaled(rows: Floats) -> Floats:
     """Rows that sum to one. Those that already do keep their numbers to the last bit."""
-    return np.minimum(rows / np.where(gaps(rows) > 0, rows.sum(axis=-1), 1)[..., np.newaxis], 1)
+    sums = rows.sum(axis=-1, keepdims=True)
+    sums[np.abs(sums - 1) <= rows.shape[-1] * _EPSILON] = 1
+    return np.asarray(np.minimum(rows / sums, 1))
 
 
 def looks_transposed(rows: Floats) -> bool:

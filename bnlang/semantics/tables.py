@@ -17,9 +17,11 @@ from bnlang.semantics.coverage import Coverage
 from bnlang.semantics.distributions import check_for_real
 from bnlang.semantics.entries import RowReader
 from bnlang.semantics.expressions import Evaluator
+from bnlang.semantics.plain_tables import read_plain
 from bnlang.semantics.scope import Scope
 from bnlang.semantics.states import Subject
 from bnlang.syntax import tree
+from bnlang.syntax.plain import PlainRows
 
 T = TypeVar("T")
 
@@ -28,6 +30,10 @@ def expand_table(
     table: tree.Table, subject: Subject, parents: Sequence[Subject], scope: Scope, report: Report
 ) -> Floats | Densities:
     """Reports each row's own mistakes, and raises Abandoned if there were any."""
+    if isinstance(table.rows, PlainRows):
+        found = read_plain(table.rows, subject.domain, [each.domain for each in parents], scope)
+        if found is not None:
+            return found
     failures = report.failures
     for row in () if parents else table.rows:
         if isinstance(row.labels, tree.Entries):
@@ -39,11 +45,11 @@ def expand_table(
     reader = RowReader(subject, subject.domain is not BOOLEAN, scope)
 
     def read_rows(read: Callable[[Any], T]) -> dict[int, T]:
-        found = {}
+        values = {}
         for number, row in enumerate(written):
             with report.recovering():
-                found[number] = read(row.values)
-        return found
+                values[number] = read(row.values)
+        return values
 
     def owners(read: Mapping[int, object]) -> NDArray[np.int32]:
         coverage = Coverage(subject.name, parents, Evaluator(scope))

@@ -1,7 +1,6 @@
 """Makes a node for each rule of the grammar, as the parser reduces it."""
 
 import json
-import re
 import unicodedata
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -13,11 +12,7 @@ from bnlang.errors import ModelError, Source, Span
 from bnlang.network import limits
 from bnlang.network.budget import check_limit
 from bnlang.network.names import checked_name
-from bnlang.syntax import mistakes, tree
-
-_PLAIN_LABEL = re.compile(
-    r'(?P<label>(?P<digits>[0-9]+)|\w+|"[^"]+") *(?:,|(?P<colon>:)|(?P<arrow>->))? *'
-)
+from bnlang.syntax import mistakes, plain, tree
 
 Children = list[Any]  # tokens and nodes, as the rule lists them
 
@@ -149,30 +144,14 @@ class Builder(Transformer[Token, Any]):
         return tree.Row(labels.span.to(state.span) if labels else certain.span, labels, certain)
 
     def plain_row(self, children: Children) -> tree.Row:
-        """The same tree as the rules above would give."""
-        source, start, end = span = span_of(children[0])
-        labels: list[tree.Expression] = []
-        while label := _PLAIN_LABEL.match(source.text, start, end):
-            place = Span(source, *label.span("label"))
-            labels.append(
-                tree.Number(place)
-                if label["digits"]
-                else tree.Name(place, label["label"].strip('"'))
-            )
-            start = label.end()
-            if label["colon"]:
-                rest = Span(source, start, end)
-                values = (
-                    tree.Numbers(rest)
-                    if "," in rest.text
-                    else tree.Entries(rest, (tree.Number(rest),))
-                )
-                return tree.Row(span, tree.Entries(span.to(place), tuple(labels)), values)
-            if label["arrow"]:
-                arrow = Span(source, label.start("arrow"), end)
-        state = labels.pop()
-        entries = tree.Entries(span.to(labels[-1].span), tuple(labels))
-        return tree.Row(span, entries, tree.Certain(arrow, state))
+        return plain.plain_row(span_of(children[0]))
+
+    def plain_table(self, children: Children) -> tree.Table:
+        span = span_of(children[0])
+        return tree.Table(span, plain.PlainRows(span))
+
+    def plain_set(self, children: Children) -> tree.Set:
+        return plain.plain_set(span_of(children[0]))
 
     def labels(self, children: Children) -> Any:
         return tree.Else(span_of(children[0])) if isinstance(children[0], Token) else children[0]

@@ -10,7 +10,7 @@ from lark import Lark, TextSlice, Token, UnexpectedInput, UnexpectedToken
 from lark.lark import PostLex
 
 from bnlang.errors import Diagnostic, ModelError, Report, Source, Span
-from bnlang.syntax import recovery, tree
+from bnlang.syntax import parse_tables, recovery, tree
 from bnlang.syntax.blocks import nest
 from bnlang.syntax.builder import Builder, Progress, keep_comment, progress
 
@@ -124,11 +124,8 @@ class _LinesContinueInBrackets(PostLex):
 
 @cache
 def _parser() -> Lark:
-    # Never lark's `cache=True`: it unpickles a file from the shared temporary folder.
-    return Lark(
-        GRAMMAR.read_text(encoding="utf-8"),
-        parser="lalr",
-        start=["model", "question"],
+    return parse_tables.load(
+        GRAMMAR,
         transformer=Builder(),
         postlex=_LinesContinueInBrackets(),
         lexer_callbacks={"COMMENT": keep_comment},

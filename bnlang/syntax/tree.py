@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from bnlang.errors import Span
+
+if TYPE_CHECKING:
+    from bnlang.syntax.plain import PlainRows
 
 
 class Name(NamedTuple):
@@ -141,7 +144,7 @@ class Row(NamedTuple):
 
 class Table(NamedTuple):
     span: Span
-    rows: tuple[Row, ...]
+    rows: tuple[Row, ...] | PlainRows
 
 
 class Formula(NamedTuple):

@@ -10,6 +10,8 @@ from bnlang.tables import mistakes
 
 LONGEST_ROW = 2**26  # bytes
 
+_BLOCK = 2**16  # so that counting needs no fresh memory
+
 
 def whole_rows(
     name: str, data: bytes, read: Callable[[int], bytes], size: int, separator: str
@@ -36,11 +38,18 @@ def line_end(data: bytes, before: int) -> int:
     return end + (data[end - 1 : end + 1] == b"\r\n")
 
 
-def occurrences(data: bytes, character: bytes, end: int | None = None) -> int:
-    """Several times quicker than `bytes.count`."""
-    if character not in data:
+def occurrences(data: bytes, word: bytes, end: int | None = None) -> int:
+    """Of one byte or two, several times quicker than `bytes.count`."""
+    if word[:1] not in data:
         return 0
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8)[:end] == ord(character)))
+    codes, total = np.frombuffer(data, np.uint8)[:end], 0
+    for start in range(0, len(codes), _BLOCK):
+        block = codes[start : start + _BLOCK + len(word) - 1]
+        found = (
+            block == word[0] if len(word) == 1 else (block[:-1] == word[0]) & (block[1:] == word[1])
+        )
+        total += int(np.count_nonzero(found))
+    return total
 
 
 def _outside_quotes(data: bytes, end: int, separator: str) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from bnlang.errors import DataError
-from bnlang.formats.text import decode
+from bnlang.formats.text import as_utf8
 from bnlang.tables import mistakes
 from bnlang.tables.columns import folded
 from bnlang.tables.cutting import occurrences
@@ -49,12 +49,11 @@ def parse_rows(
     name: str, header: list[str], separator: str, data: bytes, first_row: int
 ) -> tuple[Table, int]:
     """The cells as text, and how many rows they span. An empty line is no row of a wider table."""
-    text = decode(name, data).text
-    body = data if text.isascii() and len(text) == len(data) else text.encode()
-    spaced_quotes = '"' in text and _has_spaced_quotes(text, separator)
+    body = as_utf8(name, data)
+    spaced_quotes = b'"' in body and _has_spaced_quotes(body, separator)
     frame = None if spaced_quotes else _regular(body, len(header), separator)
     if frame is None:
-        rows = _irregular(name, text, len(header), separator, spaced_quotes, first_row)
+        rows = _irregular(name, body.decode(), len(header), separator, spaced_quotes, first_row)
         schema = dict.fromkeys(map(str, range(len(header))), pl.String)
         frame = pl.DataFrame([cells for cells, _ in rows], schema, orient="row")
         empty = [row for row, (_, is_empty) in enumerate(rows) if is_empty]
@@ -80,16 +79,16 @@ def _first_rows(head: str, separator: str, wanted: set[str]) -> Iterator[Header]
         return
 
 
-def _has_spaced_quotes(text: str, separator: str) -> bool:
+def _has_spaced_quotes(body: bytes, separator: str) -> bool:
     """Whether some cell has spaces before its opening quote, as typed files may."""
-    return ' "' in text and bool(
-        re.search(f'{re.escape(separator)} +"', re.sub('"[^"]*"', '"', text))
-    )
+    if not occurrences(body, b' "'):
+        return False
+    return bool(re.search(f'{re.escape(separator)} +"'.encode(), re.sub(b'"[^"]*"', b'"', body)))
 
 
 def _regular(body: bytes, width: int, separator: str) -> pl.DataFrame | None:
     """Through Polars, if each line is one row. A stray quote would make it join rows in silence."""
-    if b"\r" in body and occurrences(body, b"\r") != body.count(b"\r\n"):
+    if occurrences(body, b"\r") != occurrences(body, b"\r\n"):
         return None
     # A header of our own fixes the number of columns, whatever the first row holds.
     content = f"{separator.join(map(str, range(width)))}\n".encode() + body

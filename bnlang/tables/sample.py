@@ -18,7 +18,7 @@ from bnlang.tables.columns import bind
 from bnlang.tables.frames import Frame, is_dask
 from bnlang.tables.pieces import TableFiles
 from bnlang.tables.table import Table, blank
-from bnlang.tables.values import read_column, read_counts
+from bnlang.tables.values import read_columns, read_counts
 from bnlang.tables.workers import each_result
 
 _COUNT = "count"
@@ -76,10 +76,8 @@ class _Grouper:
         counts = groups["len"].to_numpy().astype(np.float64)
         if _COUNT in self.bound:
             counts *= read_counts(table, self.bound[_COUNT])
-        columns = [
-            read_column(table, self.bound[name], domain, self.unknown)
-            for name, domain in self.domains.items()
-        ]
+        domains = {self.bound[name]: domain for name, domain in self.domains.items()}
+        columns = read_columns(table, domains, self.unknown)
         values = np.column_stack([column.values for column in columns]).astype(np.float64)
         places = np.column_stack([np.zeros_like(table.numbers), table.numbers])
         return _Groups(values, counts, places, sum(counts[x.skipped].sum() for x in columns))

@@ -21,7 +21,7 @@ from bnlang.tables.columns import bind
 from bnlang.tables.frames import Frame, is_dask
 from bnlang.tables.pieces import TableFiles
 from bnlang.tables.table import Table
-from bnlang.tables.values import read_column
+from bnlang.tables.values import read_columns
 
 _NAME = "the table"
 
@@ -81,16 +81,13 @@ class Scorer:
             raise DataError(mistakes.column_taken(table.name, taken))
 
     def rows(self, table: Table) -> Rows:
-        codes = np.empty((len(table.frame), len(self.columns)), np.int32, order="F")
-        reals, skipped_cells = {}, 0
-        for index, (name, column) in enumerate(self.columns.items()):
-            domain = self.job.world.network[name].domain
-            values, skipped = read_column(table, column, domain, self.unknown)
-            codes[:, index] = UNKNOWN if domain.is_real else values
-            if domain.is_real:
-                reals[name] = values
-            skipped_cells += len(skipped)
-        return Rows(codes, reals, skipped_cells)
+        network = self.job.world.network
+        domains = {column: network[name].domain for name, column in self.columns.items()}
+        found = dict(zip(self.columns, read_columns(table, domains, self.unknown), strict=True))
+        reals = {name: each.values for name, each in found.items() if not network[name].states}
+        blank = np.full(len(table.frame), UNKNOWN, np.int8)
+        codes = np.stack([blank if name in reals else each.values for name, each in found.items()])
+        return Rows(codes.T, reals, sum(len(each.skipped) for each in found.values()))
 
     def __call__(self, table: Table) -> Scores:
         codes, reals, skipped_cells = self.rows(table)

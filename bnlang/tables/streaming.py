@@ -6,7 +6,6 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -142,10 +141,20 @@ def _write(
         with files.held_back(out) as file:
             writer.write(file, (encoded for _, encoded in pieces))
     elif not _is_folder(out):
-        with files.writing(out) as file:
-            writer.write(file, (encoded for _, encoded in pieces))
+        _write_file(out, writer, pieces)
     else:
         with files.new_folder(out) as folder:
             for part, own in itertools.groupby(pieces, key=lambda piece: piece[0]):
-                with files.writing(Path(folder, f"part-{part:05}.{writer.kind}")) as file:
-                    writer.write(file, (encoded for _, encoded in own))
+                _write_file(folder / f"part-{part:05}.{writer.kind}", writer, own)
+
+
+def _write_file(
+    path: files.PathLike, writer: Writer, pieces: Iterator[tuple[int, Encoded]]
+) -> None:
+    def saved_as_they_come(file: BinaryIO) -> Iterator[Encoded]:
+        for _, encoded in pieces:
+            yield encoded
+            files.start_saving(file)
+
+    with files.writing(path) as file:
+        writer.write(file, saved_as_they_come(file))

@@ -55,8 +55,12 @@ def blank(frame: pl.DataFrame, columns: list[str]) -> pl.Expr:
 
 def blank_rows(frame: pl.DataFrame) -> NDArray[np.intp]:
     """The first column settles nearly every row, so only what it leaves is tested in full."""
-    rows = frame.with_row_index("row").filter(blank(frame, frame.columns[:1]))
-    return rows.filter(blank(frame, frame.columns))["row"].to_numpy().astype(np.intp)
+    rows = _blank_among(frame[:, :1], np.arange(len(frame)))
+    return _blank_among(frame[rows], rows) if len(rows) else rows
+
+
+def _blank_among(frame: pl.DataFrame, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    return np.compress(frame.select(blank(frame, frame.columns)).to_series().to_numpy(), rows)
 
 
 @contextlib.contextmanager

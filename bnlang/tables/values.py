@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +15,10 @@ from bnlang.network import Domain
 from bnlang.tables import cells, mistakes
 from bnlang.tables.table import Table
 
-Mask = NDArray[np.bool_]
-
+_UNREAD = -2
 _CLEAR_DECIMAL = r"^\s*[+-]?(?:[0-9]*{0}(?:[0-9]{{1,2}}|[0-9]{{4,}})|0{0}[0-9]+)\s*$"
-_GLANCE = 256  # cells, in which the commonest spellings are sought
-_MOST_SPELLINGS_COMPARED = 12  # beyond that, hashing is quicker
+_GLANCE = 128  # cells, in which the commonest spellings are sought
+_MOST_SPELLINGS_COMPARED = 16  # beyond that, hashing is quicker
 
 
 class Column(NamedTuple):
@@ -27,19 +26,28 @@ class Column(NamedTuple):
     skipped: NDArray[np.intp]  # the rows whose cells could not be read
 
 
-def read_column(table: Table, column: int, domain: Domain, unknown: Unknown) -> Column:
-    series = table.cells(column)
-    mark = functools.cache(lambda: _decimal_mark(table, column))
-    reader = cells.CellReader(domain, mark)
-    if domain.is_real or domain.edges:
-        values, settled = _plain_numbers(series, domain, mark)
-    else:
-        values, settled = _common_spellings(series, reader)
-    rest = np.flatnonzero(~settled)
-    found = _each_distinct(table, column, rest, reader.read, domain, unknown)
-    skipped = found == np.inf
-    values[rest] = np.where(skipped, reader.unknown, found)
-    return Column(values, rest[skipped])
+def read_columns(table: Table, domains: Mapping[int, Domain], unknown: Unknown) -> list[Column]:
+    """All in one query, which Polars runs without Python's lock."""
+    frame = pl.DataFrame([table.cells(column) for column in domains])
+    readers, queries = [], []
+    for series, (column, domain) in zip(frame, domains.items(), strict=True):
+        mark = functools.cache(functools.partial(_decimal_mark, table, column))
+        readers.append(cells.CellReader(domain, mark))
+        if domain.is_real or domain.edges:
+            queries.append(_plain_numbers(series, mark))
+        else:
+            queries.append(_common_spellings(series, domain, readers[-1]))
+    found = []
+    for series, reader, column in zip(frame.with_columns(queries), readers, domains, strict=True):
+        values = _values(series, domains[column])
+        rest = np.flatnonzero(
+            ~np.isfinite(values) if domains[column].is_real else values == _UNREAD
+        )
+        meanings = _each_distinct(table, column, rest, reader.read, domains[column], unknown)
+        skipped = meanings == np.inf
+        values[rest] = np.where(skipped, reader.unknown, meanings)
+        found.append(Column(values, rest[skipped]))
+    return found
 
 
 def read_counts(table: Table, column: int) -> NDArray[np.float64]:
@@ -62,32 +70,47 @@ def _decimal_mark(table: Table, column: int) -> str:
     return min(marks) if len(marks) == 1 else "none"
 
 
-def _common_spellings(series: pl.Series, reader: cells.CellReader) -> tuple[NDArray[Any], Mask]:
-    which, codes = np.zeros(len(series), np.int8), [0]
-    common = series.head(_GLANCE).unique().to_list()
+def _common_spellings(series: pl.Series, domain: Domain, reader: cells.CellReader) -> pl.Expr:
+    common = {*series.head(_GLANCE).to_list(), None}
+    if not common.isdisjoint(domain.positions) and len(domain) < _MOST_SPELLINGS_COMPARED:
+        common.update(domain.states)
+    codes = {}
     for cell in common if len(common) <= _MOST_SPELLINGS_COMPARED else ():
         with contextlib.suppress(cells.Unreadable):
-            codes.append(int(reader.read(cell)))
-            matches = series.is_null() if cell is None else series.eq_missing(cell)
-            which += matches.to_numpy() * np.int8(len(codes) - 1)
-    return np.array(codes, np.int32).take(which), which > 0
+            codes[cell] = int(reader.read(cell))
+    return _comparisons(series.name, series.dtype, frozenset(codes.items()), len(domain) < 2**7)
 
 
-def _plain_numbers(
-    series: pl.Series, domain: Domain, mark: Callable[[], str]
-) -> tuple[NDArray[Any], Mask]:
+@functools.lru_cache(2**12)
+def _comparisons(
+    name: str, dtype: pl.DataType, codes: frozenset[tuple[Any, int]], narrow: bool
+) -> pl.Expr:
+    kind = pl.Int8 if narrow else pl.Int32
+    query, column = pl.lit(_UNREAD, kind), pl.col(name)
+    for cell, code in codes:
+        matches = column.is_null() if cell is None else column == pl.lit(cell, dtype)
+        query = pl.when(matches).then(pl.lit(code, kind)).otherwise(query)
+    return query.alias(name)
+
+
+def _plain_numbers(series: pl.Series, mark: Callable[[], str]) -> pl.Expr:
+    column = pl.col(series.name)
     if series.dtype == pl.String:
-        doubtful = series.str.contains(f"^{cells.THOUSANDS.pattern}$")
-        if doubtful.any():
-            series = series.set(doubtful & ~series.str.contains(mark(), literal=True), None)
-        series = series.str.replace(",", ".", literal=True)
+        plain = column.str.replace(",", ".", literal=True)
+        doubtful = column.str.contains(f"^{cells.THOUSANDS.pattern}$")
+        column = pl.when(column.str.contains(mark(), literal=True) | ~doubtful).then(plain)
     elif not series.dtype.is_numeric():
-        series = series.clear(len(series)).cast(pl.Null)
-    numbers = series.cast(pl.Float64, strict=False).to_numpy(writable=True)
-    if domain.is_real:
-        return numbers, np.isfinite(numbers)
-    bins = np.searchsorted(domain.edges, numbers, side="right").astype(np.int32) - 1
-    return bins, np.isfinite(numbers) & (bins >= 0) & (bins < len(domain))
+        column = pl.lit(None)
+    return column.cast(pl.Float64, strict=False).alias(series.name)
+
+
+def _values(series: pl.Series, domain: Domain) -> NDArray[Any]:
+    """What the query found, with _UNREAD, or for a `real` NaN, where it found nothing."""
+    numbers = series.to_numpy(writable=True)
+    if not domain.edges:
+        return numbers
+    bins = np.searchsorted(domain.edges, numbers, side="right") - 1
+    return np.where(np.isfinite(numbers) & (bins >= 0) & (bins < len(domain)), bins, _UNREAD)
 
 
 def _each_distinct(

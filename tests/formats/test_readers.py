@@ -176,3 +176,38 @@ def test_files_from_other_tools(path):
     assert found.keys() == expected["prior"].keys()
     for name, prior in expected["prior"].items():
         assert list(found[name].values()) == pytest.approx(prior, abs=1e-6)
+
+
+def test_bif_rows_read_in_bulk_are_the_rows_read_one_by_one(tmp_path):
+    """A property inside a table keeps it from being read in bulk. Some are spoilt on purpose."""
+    chance, path, sound = np.random.default_rng(0), tmp_path / "m.bif", 0
+    head = """variable A { type discrete [2] { a, b }; } probability (A) { table 0.5, 0.5; }
+    variable B { type discrete [2] { b, a }; } probability (B) { table 1, 0; }
+    variable C { type discrete [2] { x, y }; } probability (C | A, B) {"""
+    numbers = ["0.1, 0.9", "1,0", "0.7 , 0.3000001", "0.25,0.75", "6e-1, .4"]
+    spoilers = [
+        "(a, a) 1, 0",
+        "(a) 1, 0",
+        "(a, z) 1, 0",
+        "(a, b, a) 1, 0",
+        "(a b) 1 0",
+        "a, b) 1, 0",
+    ]
+    spoilers += ["(a, b) 1", "(a, b) 0.5, 0.6", "(a, b) 1, 1e-400", "(a, b) nan, 1", "(*, b) 0, 1"]
+
+    def outcome(text):
+        path.write_text(text)
+        try:
+            return bnlang.load(path).variables["C"].table.tolist()
+        except bnlang.ModelError as error:
+            return tuple((x.message, x.line, x.column) for x in error.diagnostics)
+
+    for _ in range(150):
+        rows = [f"({case}) {chance.choice(numbers)}" for case in ("a, b", "a,a", "b , b", " b a ")]
+        if chance.random() < 0.5:
+            rows[0] = chance.choice(spoilers)
+        body = "".join(f"\n{row};" for row in chance.permutation(rows))
+        found = outcome(f"{head}{body}}}")
+        assert found == outcome(f"{head} property slow;{body}}}")
+        sound += isinstance(found, list)
+    assert 50 < sound < 120

@@ -2,6 +2,7 @@ import itertools
 import math
 import random
 
+import numpy as np
 import pytest
 
 import bnlang
@@ -149,3 +150,43 @@ def test_random_patterns_follow_the_rules():
             assert [row[1] for part in table(text) for row in part] == wanted, body
             accepted += 1
     assert accepted > 50
+
+
+def test_a_table_read_in_bulk_is_the_table_read_row_by_row():
+    """A comment inside a table keeps it from being one token. Some tables are spoilt on purpose."""
+    chance = np.random.default_rng(0)
+    kinds = {
+        "": (["true", "F"], ["0.25", "1", "1e-20", "0.1"]),
+        ": {true, false}": (["T", "false"], ["0.3", "0.3, 0.7"]),
+        ': {a, "b; c: ->", 7}': (
+            ["a", '"b; c: ->"', "7"],
+            ["0.1,0.2 , 0.7", "0.333333, 0.333333, 0.333333"],
+        ),
+        ": 1..2": (["1", '"2"'], ["0, 1", "0.5,0.5"]),
+    }
+    spoilers = ["a: 1.5", "T, 1: 0.5", "a -> z", "7: 0.5, 0.6", "1: 0.5, 0.5", "F: 0.5"]
+    sound = 0
+    for _ in range(400):
+        *above, own = (list(kinds)[i] for i in chance.integers(4, size=chance.integers(2, 4)))
+        (states, numbers), rows = kinds[own], []
+        for case in itertools.product(*(kinds[each][0] for each in above)):
+            certain = chance.random() < 0.3
+            rows.append(", ".join(case) + (" ->" if certain else ":"))
+            rows[-1] += chance.choice(["", "  "]) + chance.choice(states if certain else numbers)
+        if chance.random() < 0.3:
+            rows[0] = chance.choice([*spoilers, rows[1]])
+        body = chance.choice([";", " \r\n\t", "\n\n"]).join(chance.permutation(rows))
+        head = "".join(f"P{i}{kind} < uniform >\n" for i, kind in enumerate(above))
+        head += "param T = 1\n" * (chance.random() < 0.1)
+        head += f"X{own} | {', '.join(f'P{i}' for i in range(len(above)))} <"
+
+        def outcome(text):
+            try:
+                return bnlang.loads(text).variables["X"].table.tolist()
+            except bnlang.ModelError as error:
+                return tuple((x.message, x.line, x.column) for x in error.diagnostics)
+
+        found = outcome(f"{head}\n{body}>")
+        assert found == outcome(f"{head} # slow\n{body}>")
+        sound += isinstance(found, list)
+    assert 200 < sound < 350

@@ -8,7 +8,7 @@ import pytest
 import bnlang
 from bnlang.errors import Report, Source
 from bnlang.network.names import RESERVED
-from bnlang.syntax import parse_model, tree
+from bnlang.syntax import parse_model, parse_tables, tree
 from bnlang.syntax.parser import GRAMMAR
 from tests.support import EXAMPLES, assert_same_model, codes_of
 
@@ -143,3 +143,29 @@ def test_damaged_source_gives_a_model_or_a_diagnostic():
             assert "error[" in str(error)
             refused += 1
     assert 300 < refused < 600
+
+
+def test_sets_and_tables_read_as_one_token_give_the_same_tree():
+    text = 'X: {a, 12,"b, c"@} | A <@\n a, 1: 0.5; "x;" -> "y: 1"\r\n\n b,_c :0.25  >'
+    quick, slow = (
+        parse_model(Source("m", text.replace("@", gap)), Report()).statements[0]
+        for gap in (" ", "\u00a0")
+    )
+    assert isinstance(slow.body.rows, tuple) and not isinstance(quick.body.rows, tuple)
+    assert repr((quick.domain, quick.body.span, *quick.body.rows)) == repr(
+        (slow.domain, slow.body.span, *slow.body.rows)
+    )
+
+
+def test_saved_parse_tables_are_the_grammars_own(tmp_path):
+    grammar = tmp_path / "bn.lark"
+    grammar.write_text(GRAMMAR.read_text("utf-8"), "utf-8")
+    built = parse_tables.load(grammar)
+    parse_tables.save(grammar)
+    saved = parse_tables.load(grammar)
+    assert saved.source_path != built.source_path
+    for name in ("burglary", "umbrella", "diagnosis"):
+        text = (EXAMPLES / f"{name}.bn").read_text("utf-8")
+        assert saved.parse(text, "model") == built.parse(text, "model")
+    grammar.write_text('model: "a"\nquestion: "b"')
+    assert parse_tables.load(grammar).parse("b", "question").data == "question"

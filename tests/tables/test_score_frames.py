@@ -10,7 +10,7 @@ import bnlang
 from bnlang.network import REAL, Domain
 from bnlang.tables import cells
 from bnlang.tables.table import Table
-from bnlang.tables.values import read_column
+from bnlang.tables.values import read_columns
 from tests.tables.patients import ADDED, CASES, SOURCE, assert_scores, frame_of, random_cases
 
 MODEL = bnlang.loads(SOURCE)
@@ -124,7 +124,7 @@ def test_a_column_in_bulk_means_what_its_cells_do(pool, domain):
         common = pool.sample(variety, with_replacement=True, seed=int(chance.integers(99)))
         series = pl.concat([common.sample(300, with_replacement=True, seed=0), pool])
         table = Table("t", ["x"], series.to_frame("0"), np.arange(len(series)), ",")
-        values, skipped = read_column(table, 0, domain, "missing")
+        ((values, skipped),) = read_columns(table, {0: domain}, "missing")
         wanted, bad = zip(*map(slowly, series), strict=True)
         np.testing.assert_array_equal(values, wanted)
         np.testing.assert_array_equal(skipped, np.flatnonzero(bad))

@@ -4,17 +4,20 @@ import contextlib
 import itertools
 import json
 import re
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bnlang.errors import ModelError, Span
 from bnlang.formats import mistakes
 from bnlang.formats.bif.scanner import Block, Scanner, label_texts
-from bnlang.formats.draft import Draft, Family, Read, Word, parse_numbers
+from bnlang.formats.draft import Draft, Family, Read, Word, domain_of, may_underflow, parse_numbers
 from bnlang.formats.text import decode
-from bnlang.network import Floats
+from bnlang.network import Domain, Floats
 from bnlang.network import mistakes as common
+from bnlang.network.listings import END_OF_ROW, distinct_rows, rows_by_case
 
 _KEPT_BY_WRITER = re.compile(r'// (doc|name \w+|state \w+): ("[^\r\n]*")')
 _UNSET = -1
@@ -35,6 +38,9 @@ class _Reader:
     def __init__(self, scanner: Scanner) -> None:
         self._scanner, self._draft = scanner, Draft(scanner.source)
         self._spellings: dict[str, _Spelling] = {}
+        # Large networks repeat a few lists of states, and of cases, many times over.
+        self._state_lists: dict[Hashable, tuple[Domain, dict[str, int]]] = {}
+        self._orders: dict[Hashable, NDArray[np.intp] | None] = {}
 
     def read(self) -> Read:
         blocks = list(self._scanner.blocks())
@@ -53,17 +59,28 @@ class _Reader:
         kept = _kept_by_writer(block.span.text)
         name = word._replace(text=kept.get(f"name {word.text}", word.text))
         with self._draft.declaring(name) as finish:
-            spelling = self._spellings[word.text] = _Spelling(name.text, {})
-            found = [each for each in block.statements if each.lastgroup != "property"]
+            self._spellings[word.text] = _Spelling(name.text, {})
+            found = [
+                each for each in self._scanner.statements(block) if each.lastgroup != "property"
+            ]
             if [each.lastgroup for each in found] != ["states"]:
                 raise ModelError(mistakes.malformed(word.span, "expected one `type discrete` here"))
-            states = self._scanner.words(self._scanner.span(found[0], "states"))
-            if found[0]["count"].lstrip("0") != str(len(states)):
-                count = self._scanner.span(found[0], "count")
-                raise ModelError(mistakes.state_count(count, count.text, len(states)))
-            spelling.positions.update((state.text, index) for index, state in enumerate(states))
-            real = [Word(kept.get(f"state {text}", text), span) for text, span in states]
-            finish(real, kept.get("doc", ""))
+            key = found[0]["count"], found[0]["states"], *kept.items()
+            if key not in self._state_lists:
+                self._state_lists[key] = self._states(word, found[0], kept)
+            domain, positions = self._state_lists[key]
+            self._spellings[word.text] = _Spelling(name.text, positions)
+            finish(domain, kept.get("doc", ""))
+
+    def _states(
+        self, variable: Word, statement: re.Match[str], kept: dict[str, str]
+    ) -> tuple[Domain, dict[str, int]]:
+        states = self._scanner.words(self._scanner.span(statement, "states"))
+        if statement["count"].lstrip("0") != str(len(states)):
+            count = self._scanner.span(statement, "count")
+            raise ModelError(mistakes.state_count(count, count.text, len(states)))
+        real = [Word(kept.get(f"state {text}", text), span) for text, span in states]
+        return domain_of(variable, real), {state.text: index for index, state in enumerate(states)}
 
     def _probability(self, block: Block) -> None:
         head = block.head
@@ -77,12 +94,44 @@ class _Reader:
         )
         if any("|" in gap.text for gap in gaps):
             raise ModelError(mistakes.unsupported(head, "a table of several variables at once"))
-        table = _Table(self._scanner, family, [self._spellings[word.text] for word in words[1:]])
-        numbers = table.fill(block)
-        self._draft.define(family, numbers, table.place)
+        parents = [self._spellings[word.text] for word in words[1:]]
+        if not self._listed(block, family, parents):
+            table = _Table(self._scanner, family, parents)
+            self._draft.define(family, table.fill(block), table.place)
+
+    def _listed(self, block: Block, family: Family, parents: list[_Spelling]) -> bool:
+        """The quick way through a table that has nothing but one labelled row for each case."""
+        *rows, rest = (block.body if parents else block.body.replace("table ", "()", 1)).split(";")
+        if not rows or rest.strip() or '"' in block.body:
+            return False
+        heads, _, tails = zip(*[row.partition(")") for row in rows], strict=True)
+        text = f" {END_OF_ROW} ".join([*heads, ""])
+        key = text, *[id(parent.positions) for parent in parents]
+        if key not in self._orders:
+            # A row's opening bracket stands as the label of a parent with one state.
+            labels = text.replace(",", " ").replace("(", " ( ").split()
+            finders = [{"(": 0}.get, *(parent.positions.get for parent in parents)]
+            self._orders[key] = rows_by_case(labels, finders, (1, *family.shape[:-1]))
+        order = self._orders[key]
+        found = distinct_rows(tails, _plain_numbers, len(family.domain))
+        if order is None or found is None:
+            return False
+
+        def place(case: int) -> Span:
+            statement = self._scanner.statements(block)[order[case]]
+            return self._scanner.span(statement, statement.lastgroup or 0)
+
+        numbers, which = found
+        self._draft.define(family, numbers[which[order]], place)
+        return True
 
     def _real_name(self, text: str) -> str:
         return self._spellings[text].real_name if text in self._spellings else text
+
+
+def _plain_numbers(text: str) -> list[float]:
+    numbers = list(map(float, text.split(",")))
+    return [] if 0 in numbers and may_underflow(text) else numbers
 
 
 def _kept_by_writer(text: str) -> dict[str, str]:
@@ -106,23 +155,24 @@ class _Table:
         return self._scanner.span(statement, statement.lastgroup or 0)
 
     def fill(self, block: Block) -> Floats:
-        family, self._statements = self._family, block.statements
+        family, statements = self._family, self._scanner.statements(block)
+        self._statements = statements
         numbers = np.empty(family.shape).reshape(-1, len(family.domain))
         kinds: dict[str | None, list[int]] = {"table": [], "default": [], "row": []}
-        for index, statement in enumerate(block.statements):
+        for index, statement in enumerate(statements):
             if statement.lastgroup in kinds:
                 kinds[statement.lastgroup].append(index)
             else:
                 self._check_harmless(statement)
         labelled = self._label(kinds["row"])
         for kind in ("table", "default"):
-            spans = [self._scanner.span(block.statements[index], kind) for index in kinds[kind]]
+            spans = [self._scanner.span(statements[index], kind) for index in kinds[kind]]
             if len(spans) > 1:
                 raise ModelError(common.repeated(spans[1], f"`{kind}`", spans[0]))
             if spans:
                 unset = self._owners == _UNSET
                 self._owners[unset] = kinds[kind][0]
-                values = parse_numbers(block.statements[kinds[kind][0]][kind], spans[0])
+                values = parse_numbers(statements[kinds[kind][0]][kind], spans[0])
                 if kind == "table":
                     numbers[:] = family.rows_of(values, spans[0], child_first=True)
                 else:
@@ -180,7 +230,7 @@ class _Table:
         return tuple(case)
 
     def _rows(self, indices: list[int]) -> Floats:
-        name, domain, _ = self._family
+        name, domain, *_ = self._family
         numbers = np.empty((len(indices), len(domain)))
         for row, index in enumerate(indices):
             statement = self._statements[index]

@@ -41,39 +41,56 @@ _STATEMENT = re.compile(
 class Block(NamedTuple):
     keyword: str
     head: Span
-    statements: list[re.Match[str]]
     span: Span
+    body: str  # between its braces, with comments blanked
 
 
 class Scanner:
     def __init__(self, source: Source) -> None:
         self.source = source
+        self._scanned: dict[int, list[re.Match[str]]] = {}
         has_comments = "//" in source.text or "/*" in source.text
         self._text = _COMMENT.sub(self._blank, source.text) if has_comments else source.text
 
     def blocks(self) -> Iterator[Block]:
         position = 0
         while header := _BLOCK.match(self._text, position):
-            statements = []
-            position = header.end()
-            while (statement := _STATEMENT.match(self._text, position)) and not statement["end"]:
-                statements.append(statement)
-                position = statement.end()
-            if not statement:
-                raise self._stuck(position, self.span(header, "keyword"))
-            position = statement.end()
-            whole = Span(self.source, header.start("keyword"), position)
-            yield Block(header["keyword"].lower(), self.span(header, "head"), statements, whole)
+            keyword, start = self.span(header, "keyword"), header.end()
+            position = self._text.find("}", start) + 1
+            body = self._text[start : position - 1]
+            # With nothing that could hide a brace, the first one closes the block.
+            if not position or "{" in body or '"' in body:
+                position = self._scan(keyword, start)[-1].end()
+                body = self._text[start : position - 1]
+            whole = Span(self.source, keyword.start, position)
+            yield Block(header["keyword"].lower(), self.span(header, "head"), whole, body)
         if self._text[position:].strip("; \t\r\n\x1a").strip():
             advice = "a BIF file holds `network`, `variable` and `probability` blocks"
             raise ModelError(
                 mistakes.malformed(self._rest_of_line(position), "expected a block", advice)
             )
 
+    def statements(self, block: Block) -> list[re.Match[str]]:
+        start = block.span.end - 1 - len(block.body)
+        if start not in self._scanned:
+            self._scan(block.span._replace(end=block.span.start + len(block.keyword)), start)
+        return self._scanned[start][:-1]
+
+    def _scan(self, keyword: Span, start: int) -> list[re.Match[str]]:
+        """A block's statements, and then its closing brace."""
+        found, position = [], start
+        while statement := _STATEMENT.match(self._text, position):
+            found.append(statement)
+            if statement["end"]:
+                self._scanned[start] = found
+                return found
+            position = statement.end()
+        raise self._stuck(position, keyword)
+
     def span(self, match: re.Match[str], group: str | int) -> Span:
-        """A group's place, without the white space around it."""
-        text = match[group]
-        start = match.start(group) + len(text) - len(text.lstrip())
+        """A group's place, without the white space around it or the `;` before it."""
+        text = match[group].lstrip().lstrip("; \t\r\n")
+        start = match.end(group) - len(text)
         return Span(self.source, start, start + len(text.strip()))
 
     def words(self, span: Span) -> list[Word]:

@@ -5,6 +5,6 @@ and no offset, so it runs on any processor and a damaged file cannot reach the k
 """
 
 from bnlang.formats.bnp.reader import read
-from bnlang.formats.bnp.writer import Compiled, write
+from bnlang.formats.bnp.writer import write
 
-__all__ = ["Compiled", "read", "write"]
+__all__ = ["read", "write"]

@@ -15,13 +15,14 @@ from numpy.lib import format as npy
 
 from bnlang.errors import ModelError, Source, Span
 from bnlang.formats import mistakes
-from bnlang.formats.bnp.writer import DOUBLE, VERSION, Compiled
+from bnlang.formats.bnp.writer import DOUBLE, VERSION
 from bnlang.network import Chain, Densities, Domain, Floats, Network, Variable, limits, rows
 from bnlang.network.budget import Budget, check_limit
 from bnlang.network.distributions import FAMILIES, Distribution
 from bnlang.network.graph import loops
 from bnlang.network.model import hidden_name, hidden_variable
 from bnlang.network.names import checked_name
+from bnlang.network.request import Compiled
 
 _BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 _BAD_CONTENTS = (

@@ -3,21 +3,15 @@
 import io
 import json
 import zipfile
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from bnlang.network import Chain, Densities, Network, Variable
-from bnlang.network.request import Orders
+from bnlang.network.request import Compiled
 
 VERSION = 1
 DOUBLE = np.dtype("<f8")
-
-
-class Compiled(NamedTuple):
-    targets: tuple[str, ...]
-    observed: tuple[str, ...]
-    orders: Orders
 
 
 def write(network: Network, compiled: Compiled) -> bytes:
