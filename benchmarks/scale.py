@@ -3,35 +3,18 @@
 python benchmarks/scale.py
 """
 
-import os
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+from timing import BNC, process, processes_in_turns
+
 EXAMPLES = Path(__file__).parent.parent / "examples"
-BNC = [sys.executable, "-m", "bnlang.cli"]
 READ_AND_GROUP = "import sys, polars; t = polars.read_csv(sys.argv[1]); t.group_by(t.columns).len()"
 
 
-def measure(command):
-    """Seconds and peak MiB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {command}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
-
-
 def compare(commands, repeats):
-    """The two commands take turns, and each figure is a median."""
-    runs = [[measure(command) for command in commands.values()] for _ in range(repeats)]
-    medians = [
-        list(map(statistics.median, zip(*each, strict=True))) for each in zip(*runs, strict=True)
-    ]
+    medians = processes_in_turns(*commands.values(), repeats=repeats)
     for name, (seconds, memory) in zip(commands, medians, strict=True):
         print(f"| {name} | {seconds:.2f} | {memory:,.0f} |")
     first, second = medians
@@ -43,7 +26,7 @@ def compare(commands, repeats):
 
 def outbreak(folder):
     people, example = folder / "people.csv", EXAMPLES / "outbreak"
-    measure([sys.executable, example / "population.py", people, "--release", "42", "yesterday"])
+    process([sys.executable, example / "population.py", people, "--release", "42", "yesterday"])
     questions = ["P(Release)", "P(Time)", "P(Place)", "--data", f"Person={people}"]
     commands = {
         "Polars reads and groups 1.4 million rows": [sys.executable, "-c", READ_AND_GROUP, people],

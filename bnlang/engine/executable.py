@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import math
 import threading
 from typing import TYPE_CHECKING
 
@@ -25,7 +26,7 @@ SMALL_ANSWER = 1e-80
 
 # Rough prices in seconds. Only their ratios matter.
 _NUMPY_STEP, _NUMPY_TERM = 6e-6, 4e-9
-_LOWERING_STEP, _LOWERING_TERM, _STARTING_NATIVE = 1.2e-4, 4e-8, 0.15
+_LOWERING_STEP, _LOWERING_TERM, _STARTING_NATIVE = 1.2e-4, 1e-8, 0.15
 _MOST_NATIVE_MEMORY = 2**34  # the kernel's offsets have 32 bits
 _BYTES_AT_ONCE = 2**26
 
@@ -82,6 +83,10 @@ class Executable:
             return None
         numbers = (self._native or self._lowered()).run_one(codes)
         return numbers if numbers[-1] >= _LIKELY_ENOUGH else None
+
+    def native_terms(self) -> float:
+        """What one row takes once zeros are dropped and constants folded. This lowers it."""
+        return self._lowered().code.work if self._fits_native else math.inf
 
     def _cheaper_backend(self, rows: int) -> Backend:
         """Stay with NumPy until the time spent there would have paid for native code."""

@@ -13,15 +13,19 @@ from numpy.typing import NDArray
 from bnlang.engine import UNKNOWN, Backend, Batch, CodeOutOfRange, Outcome
 from bnlang.engine.conditioning import choices
 from bnlang.errors import TooLarge
-from bnlang.inference.runner import FEWEST_ROWS_IN_A_BATCH, Prepared, Runner
+from bnlang.inference.runner import (
+    FEWEST_ROWS_IN_A_BATCH,
+    TERMS_TO_COMPILE_A_STEP,
+    Prepared,
+    Runner,
+)
 from bnlang.network import Floats, Request
 
 _PARTS_WHEN_TOO_LARGE = 8
 _MANY_ROWS = 256  # even if they never come again, they repay the search for a good order
 _RAREST_GAP = 2**-9
 _USUAL_RUNS = 16  # a row that takes this many times the expected runs is an outlier
-# Prices in the engine's terms: compiling one step, and moving one number between batches.
-_TERMS_PER_STEP, _TERMS_PER_MOVE = 500_000, 30
+_TERMS_PER_MOVE = 30  # of one number between batches, in the time of the engine's terms
 
 Positions = NDArray[np.intp]
 
@@ -125,7 +129,7 @@ def _outliers(prepared: Prepared, batch: Batch, rates: Floats) -> NDArray[np.boo
     log_runs = np.log(states).sum(axis=1)
     outliers: NDArray[np.bool_] = log_runs > expected + math.log(_USUAL_RUNS)
     run = cost.operations + (cost.steps + program.answer_starts[-1]) * _TERMS_PER_MOVE
-    price = cost.steps * _TERMS_PER_STEP
+    price = cost.steps * TERMS_TO_COMPILE_A_STEP
     pays = np.exp(np.minimum(log_runs[outliers], 100)).sum() * run > price
     return outliers if pays else np.zeros_like(outliers)
 

@@ -16,10 +16,11 @@ from bnlang.planner.plan import Planned
 from bnlang.planner.slicing import worth_slicing
 
 FEWEST_ROWS_IN_A_BATCH = 8
+TERMS_TO_COMPILE_A_STEP = 500_000  # planning and lowering it, in the time of the engine's terms
 
 _PROGRAMS_KEPT = 32
-# How long to look for a good order, as a number of native rows. One row in NumPy costs many.
-_EFFORT_FOR_ONE, _EFFORT_FOR_BATCHES = 16, 4096
+# How long to look for a good order, as a number of native rows.
+_EFFORT_FOR_ONE, _EFFORT_FOR_BATCHES = 2, 4096
 
 
 class Prepared(NamedTuple):

@@ -128,10 +128,12 @@ def _eliminate_simplicial(graph: _Graph) -> None:
 
 def _trials(graph: _Graph) -> Iterator[Score]:
     chance = random.Random(0)
-    yield _Graph.weighted_fill
+    are_alike = len({graph.sizes[label] for label in graph.neighbours}) == 1
+    yield _Graph.fill if are_alike else _Graph.weighted_fill  # the same order, found sooner
     yield _Graph.terms
     yield _sweep(graph, chance)
-    yield _Graph.fill
+    if not are_alike:
+        yield _Graph.fill
     for score in itertools.cycle((_Graph.weighted_fill, _Graph.fill, _Graph.terms, None)):
         yield _sweep(graph, chance) if score is None else _shaken(score, chance)
 

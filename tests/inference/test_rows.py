@@ -51,7 +51,7 @@ def test_any_pattern_of_gaps(eager, monkeypatch):
     if eager:
         monkeypatch.setattr(slicing, "_TERMS_PER_SUM", 0)
         monkeypatch.setattr(slicing, "_LEAST_GAIN", 0.8)
-        monkeypatch.setattr(gaps, "_TERMS_PER_STEP", 0)
+        monkeypatch.setattr(gaps, "TERMS_TO_COMPILE_A_STEP", 0)
         monkeypatch.setattr(gaps, "_TERMS_PER_MOVE", 0)
         monkeypatch.setattr(gaps, "_USUAL_RUNS", 1.5)
     for seed in range(30):
@@ -83,7 +83,7 @@ def test_like_batches_share_their_programs():
     assert model._world.runner.prepare.cache_info().misses <= 3
 
 
-@pytest.mark.parametrize("seconds_per_term", [0, 1])
+@pytest.mark.parametrize("seconds_per_term", [1e-30, 1])
 def test_new_evidence_at_each_call(seconds_per_term, monkeypatch):
     monkeypatch.setattr(singles, "_SECONDS_PER_TERM", seconds_per_term)
     monkeypatch.setattr(singles, "_CALLS_BEFORE_NATIVE", 2)
@@ -106,7 +106,7 @@ def test_new_evidence_at_each_call(seconds_per_term, monkeypatch):
             unseen = [name not in seen for name in names for _ in network[name].states]
             found = [p for each in model.marginals(named).values() for p in each.values()]
             np.testing.assert_allclose(found, wanted[unseen], rtol=1e-12, atol=0)
-        assert any(model._any_question._singles._any.values()) == (not seconds_per_term)
+        assert any(model._any_question._singles._for_all.values()) == (seconds_per_term < 1)
 
 
 def test_single_rows_that_underflow_stay_right_in_native_code():
