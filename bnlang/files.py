@@ -5,7 +5,7 @@ import gzip
 import os
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -14,6 +14,7 @@ from bnlang.network import limits
 from bnlang.network.mistakes import over_limit
 
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike]
 
 READING_FAULTS = (OSError, EOFError, ValueError, zlib.error)
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 from bnlang import files, formats
 from bnlang.api.plan import Plan
 from bnlang.errors import BnError, BnWarning, DataError, Report, Source
-from bnlang.files import PathLike
+from bnlang.files import PathLike, Paths
 from bnlang.inference import mistakes
 from bnlang.inference.answers import Marginals, Nested
 from bnlang.inference.claims import Verdict, evaluate, judge
@@ -141,7 +141,7 @@ class Model:
 
     def score_file(
         self,
-        data: PathLike,
+        data: Paths,
         out: PathLike | BinaryIO,
         targets: Iterable[str] | None = None,
         observed: Iterable[str] | None = None,

@@ -4,6 +4,7 @@ import enum
 import gc
 import io
 import os
+import signal
 import sys
 import warnings
 from pathlib import Path
@@ -274,6 +275,10 @@ def main() -> None:
     # The modules live until the end, and a model makes many objects but next to no cycles.
     gc.freeze()
     gc.set_threshold(50_000)
+    for name in ("SIGTERM", "SIGHUP"):  # an orderly exit removes what is half written
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")  # its faults get our own message
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings(action="always", category=BnWarning):

@@ -17,10 +17,8 @@ if TYPE_CHECKING:
 def score(
     model: options.ModelFile,
     table: Annotated[
-        str,
-        typer.Argument(
-            metavar="DATA", help="A CSV or Parquet file, a folder of them, or a pattern."
-        ),
+        list[str],
+        typer.Argument(metavar="DATA...", help="CSV or Parquet files, or a folder of them."),
     ],
     out: options.Out = None,
     targets: Annotated[
@@ -49,13 +47,13 @@ def score(
         from bnlang.tables.pieces import paths_of  # after `load` has told Polars its threads
 
         tables = (
-            path for each in (table, *options.data_files(data).values()) for path in paths_of(each)
+            path for each in (*table, *options.data_files(data).values()) for path in paths_of(each)
         )
         options.refuse_to_overwrite(out, [*loaded.files, *tables])
     loaded = options.with_data(loaded, data, unknown, scheduler)
     with output.progress("scoring") as progress:
         summary = loaded.score_file(
-            table,
+            table if len(table) > 1 else table[0],
             out or sys.stdout.buffer,
             options.names(targets),
             options.names(observed),

@@ -38,8 +38,7 @@ def run_conditioned(run: Run, program: Program, batch: Batch) -> Outcome:
         whole.put(plain, run(_filled(batch, plain, columns, states, np.zeros_like(plain))))
     total = Outcome.blank(len(several), width)
     total.probabilities[:], total.mantissa[:], total.exponent[:] = 0, 0, ZERO_EXPONENT
-    inputs = program.columns + 2 * sum(program.likelihood_sizes)
-    for owners, turns in _in_chunks(runs[several], max(64, _CELLS_AT_ONCE // (1 + width + inputs))):
+    for owners, turns in _in_chunks(runs[several], rows_at_once(program)):
         _add(total, owners, run(_filled(batch, several[owners], columns, states, turns)))
     with np.errstate(invalid="ignore"):
         total.probabilities[:] /= total.mantissa[:, np.newaxis]
@@ -47,6 +46,12 @@ def run_conditioned(run: Run, program: Program, batch: Batch) -> Outcome:
     total.take_logs(slice(None), scaled=True)
     whole.put(several, total)
     return whole
+
+
+def rows_at_once(program: Program) -> int:
+    """For rows that are copied before they are run."""
+    inputs = program.columns + 2 * sum(program.likelihood_sizes)
+    return max(64, _CELLS_AT_ONCE // (1 + inputs + program.answer_starts[-1]))
 
 
 def _in_chunks(
@@ -79,11 +84,11 @@ def _filled(
 def _add(total: Outcome, owners: NDArray[np.intp], part: Outcome) -> None:
     """`total` holds joint probabilities, each row on the scale of its own exponent."""
     rows, starts = slice(owners[0], owners[-1] + 1), np.flatnonzero(np.diff(owners, prepend=-1))
-    counts = part.mantissa > _NEGLIGIBLE
-    exponents = np.where(counts, part.exponent, ZERO_EXPONENT)
+    matters = part.mantissa > _NEGLIGIBLE
+    exponents = np.where(matters, part.exponent, ZERO_EXPONENT)
     top = np.maximum(np.maximum.reduceat(exponents, starts), total.exponent[rows])
     with np.errstate(under="ignore"):
-        weights: Floats = part.mantissa * counts * np.exp2(exponents - top[owners - owners[0]])
+        weights: Floats = part.mantissa * matters * np.exp2(exponents - top[owners - owners[0]])
         earlier = np.exp2(total.exponent[rows] - top)
         joints = part.probabilities.T
         np.multiply(np.fmax(joints, 0, out=joints).clip(0, 1, out=joints), weights, out=joints)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bnlang.engine.arithmetic import PLAIN, WIDE, Arithmetic
-from bnlang.engine.conditioning import run_conditioned
+from bnlang.engine.conditioning import rows_at_once, run_conditioned
 from bnlang.engine.interpreter import interpret
 from bnlang.engine.outcome import Batch, Outcome
 from bnlang.engine.threads import processors
@@ -67,9 +67,7 @@ class Executable:
         doubtful = outcome.mantissa < _LIKELY_ENOUGH
         if small_answers:
             doubtful |= (outcome.probabilities < SMALL_ANSWER).any(axis=1)
-        waiting = np.flatnonzero(doubtful)
-        inputs = self._program.columns + 2 * sum(self._program.likelihood_sizes)
-        chunk = max(64, _BYTES_AT_ONCE // (8 * (1 + inputs + outcome.probabilities.shape[1])))
+        waiting, chunk = np.flatnonzero(doubtful), rows_at_once(self._program)
         for start in range(0, len(waiting), chunk):
             rows = waiting[start : start + chunk]
             again = attempt(batch.take(rows), WIDE)

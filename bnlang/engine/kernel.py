@@ -99,8 +99,8 @@ class _Kernel:
             source = emit.at(given.codes, BYTE, row, given.row_bytes)
             target = emit.at(given.workspace, INDEX, lane)
             with emit.loop(given.columns) as column:
-                code = emit.load(emit.at(source, BYTE, column, given.column_bytes), INDEX)
-                emit.store(code, emit.at(target, INDEX, column, emit.lanes))
+                value = emit.load(emit.at(source, BYTE, column, given.column_bytes), INDEX)
+                emit.store(value, emit.at(target, INDEX, column, emit.lanes))
 
     def _check_codes(self) -> None:
         """Each column is narrowed where it lies, once it is known to be in range."""

@@ -20,6 +20,7 @@ _FRESH_PAGES = 2**20  # doubles
 # Wider blocks share each instruction among more rows, but need a larger workspace.
 _LANES_UP_TO_BYTES = ((32, 2**20), (16, 2**23), (8, 2**25), (4, 2**40))
 _WORK_PER_CALL = 2**24  # a few milliseconds, so that Ctrl-C is heard and threads end together
+_MOST_CELLS_KEPT = 2**19  # from one row to the next, by each of the Programs in a cache
 _WORK_PER_THREAD = 2**21
 _INPUTS_PER_CALL = 2**18  # so that they are still in cache when the kernel reads them
 
@@ -70,7 +71,7 @@ class Native:
         return Outcome(*(array[:rows] for array in whole))
 
     def run_one(self, codes: list[int]) -> list[float]:
-        """One row's answers and then P(evidence), in plain doubles, with nothing allocated."""
+        """One row's answers and then P(evidence), in plain doubles and with next to no overhead."""
         try:
             bench = self._idle.pop()
         except IndexError:
@@ -79,7 +80,8 @@ class Native:
         if bench.call():
             raise CodeOutOfRange
         numbers: list[float] = bench.numbers.tolist()
-        self._idle.append(bench)
+        if self.code.workspace_cells <= _MOST_CELLS_KEPT:
+            self._idle.append(bench)
         return numbers
 
     def _lane_doubles(self, arithmetic: Arithmetic) -> int:
@@ -143,7 +145,8 @@ class _Bench:
         self.codes: Any = (ctypes.c_int64 * len(native._bounds))()
         self.numbers = np.empty(native.code.answer_cells + 1)
         self._workspace = _aligned(native._lane_doubles(PLAIN))
-        codes, unused = np.ctypeslib.as_array(self.codes)[np.newaxis], np.empty(1)
+        codes = np.ctypeslib.as_array(self.codes)[np.newaxis]
+        unused = self._unused = np.empty(1)
         whole = Outcome(self.numbers[np.newaxis, :-1], self.numbers[-1:], unused, unused)
         arguments = native._packed(PLAIN, self._workspace, codes, unused, whole, 0)
         self.call = functools.partial(jit.compiled(1, PLAIN.parts).call, arguments)

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from bnlang.errors import ModelError, Source
@@ -17,8 +18,14 @@ def decode(name: str, data: bytes, declared: str = "") -> Source:
     return Source(name, text)
 
 
-def as_utf8(name: str, data: bytes) -> bytes:
-    return data if data.isascii() and b"\0" not in data else decode(name, data).text.encode()
+def as_utf8(name: str, runs: Iterable[bytes]) -> Iterator[bytes]:
+    """Whole lines from within a file. Once some are not UTF-8, no later ones can pass for it."""
+    lead = b" "
+    for data in runs:
+        is_plain = data.isascii() and b"\0" not in data
+        converted = data if is_plain else decode(name, lead + data).text[1:].encode()
+        lead = lead if converted == data else b"\xa0"
+        yield converted
 
 
 def _beyond_ascii(data: bytes, declared: str) -> str:

@@ -3,6 +3,7 @@
 Each choice here follows from the batch alone, so the same rows give the same digits anywhere.
 """
 
+import contextlib
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -35,6 +36,7 @@ class Batches:
     runner: Runner
     threads: int | None
     recurring: bool  # the caller will be back with more rows, so native code pays
+    slicing: bool = True  # of columns with gaps; not once that has been found too costly
 
     def run(self, request: Request, batch: Batch) -> Outcome:
         """`request` is for complete rows."""
@@ -51,27 +53,30 @@ class Batches:
             return self.run(
                 replace(request, observed=observed), batch._replace(codes=batch.codes[:, used])
             )
-        try:
-            return self._with_gaps(request, batch, unknown, gaps)
-        except TooLarge:
-            # One Program for all these gaps is too large, but fewer rows have fewer kinds of gap.
-            _, pattern = np.unique(unknown, axis=0, return_inverse=True)
-        part = pattern.ravel() * _PARTS_WHEN_TOO_LARGE // (pattern.max() + 1)
+        with contextlib.suppress(TooLarge):
+            if outcome := self._with_gaps(request, batch, unknown, gaps):
+                return outcome
+        # One Program for all these gaps is too much, but fewer rows have fewer kinds of gap.
+        pattern = _patterns(unknown)
+        part = pattern * _PARTS_WHEN_TOO_LARGE // (pattern.max() + 1)
         parts = (np.flatnonzero(part == each) for each in np.unique(part))
-        return _joined(batch, ((rows, self.run(request, batch.take(rows))) for rows in parts))
+        apart = replace(self, slicing=False)
+        return _joined(batch, ((rows, apart.run(request, batch.take(rows))) for rows in parts))
 
     def _with_gaps(
         self, request: Request, batch: Batch, unknown: NDArray[np.bool_], gaps: Positions
-    ) -> Outcome:
+    ) -> Outcome | None:
+        """None if a Program for each pattern of gaps would cost less."""
         every_gap = frozenset([request.observed[column] for column in np.flatnonzero(gaps)])
-        if batch.rows < FEWEST_ROWS_IN_A_BATCH:
-            return self._execute(self._prepare(replace(request, optional=every_gap), batch), batch)
-        rates = _steady_rates(gaps, batch.rows)
-        optional = self.runner.optional_columns(request, tuple(rates.tolist()))
+        optional, rates = every_gap, _steady_rates(gaps, batch.rows)
+        if self.slicing and batch.rows >= FEWEST_ROWS_IN_A_BATCH:
+            optional = self.runner.optional_columns(request, tuple(rates.tolist()))
         prepared = self._prepare(replace(request, optional=optional), batch)
-        outliers = _outliers(prepared, batch, rates)
-        if outliers.all():
-            return self._execute(self._prepare(replace(request, optional=every_gap), batch), batch)
+        terms, outliers = _terms_and_outliers(prepared, batch, rates)
+        price, total = prepared.planned.cost.steps * TERMS_TO_COMPILE_A_STEP, terms[~outliers].sum()
+        is_costly = total > price and total > price * (_patterns(unknown).max() + 1)
+        if is_costly or outliers.all():
+            return None
         apart = [outliers] if outliers.any() else []
         complete = np.asarray(~unknown.any(axis=1))
         if optional and self._is_worth_parting(request, batch, prepared, int(complete.sum())):
@@ -121,17 +126,26 @@ def _steady_rates(gaps: Positions, rows: int) -> Floats:
     return np.where(rates > _RAREST_GAP, rounded, 0)
 
 
-def _outliers(prepared: Prepared, batch: Batch, rates: Floats) -> NDArray[np.bool_]:
-    """The rows with far too many gaps in sliced columns, if a Program of their own would pay."""
+def _terms_and_outliers(
+    prepared: Prepared, batch: Batch, rates: Floats
+) -> tuple[Floats, NDArray[np.bool_]]:
+    """Each row's terms; and the rows with far too many runs, if their own Program would pay."""
     program, cost, _ = prepared.planned
     columns, states = choices(program, batch)
     expected = np.log1p(rates[columns] * (states.max(axis=0, initial=1) - 1)).sum()
     log_runs = np.log(states).sum(axis=1)
-    outliers: NDArray[np.bool_] = log_runs > expected + math.log(_USUAL_RUNS)
     run = cost.operations + (cost.steps + program.answer_starts[-1]) * _TERMS_PER_MOVE
-    price = cost.steps * TERMS_TO_COMPILE_A_STEP
-    pays = np.exp(np.minimum(log_runs[outliers], 100)).sum() * run > price
-    return outliers if pays else np.zeros_like(outliers)
+    terms = np.exp(np.minimum(log_runs, 100)) * run
+    outliers = log_runs > expected + math.log(_USUAL_RUNS)
+    return terms, outliers & (terms[outliers].sum() > cost.steps * TERMS_TO_COMPILE_A_STEP)
+
+
+def _patterns(unknown: NDArray[np.bool_]) -> Positions:
+    """A number for each row, which rows with the same gaps share."""
+    packed = np.ascontiguousarray(np.packbits(unknown, axis=1))
+    return np.unique(packed.view(np.dtype((np.void, packed.shape[1]))), return_inverse=True)[
+        1
+    ].ravel()
 
 
 def _joined(batch: Batch, parts: Iterable[tuple[Positions, Outcome]]) -> Outcome:

@@ -18,7 +18,7 @@ from bnlang.inference.runner import TERMS_TO_COMPILE_A_STEP, Prepared, Runner, i
 from bnlang.network import Finding, Request
 
 _KINDS_KEPT = 32
-_CALLS_BEFORE_NATIVE = 6  # for one kind of row, unless the caller compiled a plan
+_CALLS_BEFORE_NATIVE = 6  # for one kind of row, unless a plan was compiled for it
 _CALLS_BEFORE_ONE_FOR_ALL = 9  # in NumPy, and so of several kinds
 _SECONDS_PER_TERM = 1e-9  # in native code, with one row in flight
 _MOST_HOPED_FROM_ZEROS = 10  # how many times fewer terms there may be after lowering
@@ -41,7 +41,7 @@ class Singles:
         self._runner, self._request, self._compiled = runner, request, compiled
         self._kind = functools.lru_cache(_KINDS_KEPT)(self._new_kind)
         self._for_all: dict[Scopes, Prepared | None] = {}  # None where it would be slower
-        self._numpy_seconds: list[float] = []
+        self._slow_calls: list[float] = []  # their seconds, planning included
 
     def run(self, states: Mapping[str, int], soft: Sequence[Finding]) -> Answer:
         """The numbers mean nothing if the logarithm is -inf."""
@@ -66,24 +66,26 @@ class Singles:
         return _Kind(Request(self._request.targets, observed, soft=scopes))
 
     def _prepare(self, request: Request) -> Prepared:
-        """A plan has its Program for complete rows already."""
-        is_complete = len(request.observed) == len(self._request.observed)
-        return self._runner.prepare(request, self._compiled and is_complete)
+        return self._runner.prepare(request, self._is_planned(request))
+
+    def _is_planned(self, request: Request) -> bool:
+        """Whether the caller compiled a plan for just such rows."""
+        return self._compiled and len(request.observed) == len(self._request.observed)
 
     def _deserves_its_own(self, kind: _Kind, general: Prepared | None) -> bool:
         if not general:
-            return kind.calls > (1 if self._compiled else _CALLS_BEFORE_NATIVE)
+            return kind.calls > (1 if self._is_planned(kind.request) else _CALLS_BEFORE_NATIVE)
         cost = general.planned.cost
         return kind.calls * cost.operations > cost.steps * TERMS_TO_COMPILE_A_STEP
 
     def _consider_one_for_all(self, scopes: Scopes, seconds: float) -> None:
         if scopes in self._for_all or len(self._for_all) >= _KINDS_KEPT:
             return
-        times = self._numpy_seconds = [*self._numpy_seconds, seconds]
+        times = self._slow_calls = [*self._slow_calls, seconds]
         if len(times) < _CALLS_BEFORE_ONE_FOR_ALL:
             return
         terms_to_beat = sorted(times)[len(times) // 2] / _SECONDS_PER_TERM
-        self._for_all[scopes], self._numpy_seconds = None, []
+        self._for_all[scopes], self._slow_calls = None, []
         request = replace(self._request, optional=frozenset(self._request.observed), soft=scopes)
         try:
             general = self._runner.prepare(request, True)

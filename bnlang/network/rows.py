@@ -12,8 +12,11 @@ _EPSILON = float(np.finfo(np.float64).eps)
 
 def gaps(rows: Floats) -> Floats:
     """How far each row's sum is from one, beyond what adding doubles can explain."""
-    distance = np.abs(rows.sum(axis=-1) - 1)
-    return np.asarray(np.maximum(distance - rows.shape[-1] * _EPSILON, 0))
+    return _gaps(rows.sum(axis=-1), rows.shape[-1])
+
+
+def _gaps(sums: Floats, states: int) -> Floats:
+    return np.asarray(np.maximum(np.abs(sums - 1) - states * _EPSILON, 0))
 
 
 def only_rounded(rows: Floats) -> NDArray[np.bool_]:
@@ -26,7 +29,7 @@ def only_rounded(rows: Floats) -> NDArray[np.bool_]:
 def rescaled(rows: Floats) -> Floats:
     """Rows that sum to one. Those that already do keep their numbers to the last bit."""
     sums = rows.sum(axis=-1, keepdims=True)
-    sums[np.abs(sums - 1) <= rows.shape[-1] * _EPSILON] = 1
+    sums[_gaps(sums, rows.shape[-1]) == 0] = 1
     return np.asarray(np.minimum(rows / sums, 1))
 
 

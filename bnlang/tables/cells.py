@@ -80,6 +80,8 @@ class CellReader:
             return self._loose[word]
         if word in _UNKNOWN_WORDS:
             return self.unknown
+        if isinstance(cell, bool) and not domain.values:
+            raise Unreadable
         value = number(cell, self._decimal_mark)
         position = value if domain.is_real else domain.locate(value)
         if position is None:

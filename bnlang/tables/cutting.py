@@ -54,10 +54,15 @@ def occurrences(data: bytes, word: bytes, end: int | None = None) -> int:
 
 def _outside_quotes(data: bytes, end: int, separator: str) -> int:
     """`end`, unless that is inside a quoted cell: then the last row's end before it."""
-    if not occurrences(data, b'"', end) % 2:
+    if not end or b'"' not in data:
         return end
+    codes = np.frombuffer(data, np.uint8)[:end]
+    line_ends = np.flatnonzero((codes == ord("\n")) | (codes == ord("\r")))
+    quotes_before = np.flatnonzero(codes == ord('"')).searchsorted(line_ends)
+    # Where each line has its quotes in pairs, only the last is worth a closer look.
+    start = 0 if (quotes_before % 2).any() else line_end(data, max(0, end - 2))
     mark = re.escape(separator.encode())
-    cell = rb'(?: *+"(?:[^"]++|"")*+"|(?! *+"))[^%s\r\n]*+' % mark
+    cell = rb'(?:"(?:[^"]++|"")*+"|(?!"))[^%s\r\n]*+' % mark
     rows = re.compile(rb"(?:%s(?:%s%s)*+(?:\r\n|[\r\n]))*+" % (cell, mark, cell))
-    found = rows.match(data, 0, end)
-    return found.end() if found else 0
+    found = rows.match(data, start, end)
+    return found.end() if found else start

@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from bnlang.errors import DataError
-from bnlang.formats.text import as_utf8
 from bnlang.tables import mistakes
 from bnlang.tables.columns import folded
 from bnlang.tables.cutting import occurrences
@@ -49,11 +48,10 @@ def parse_rows(
     name: str, header: list[str], separator: str, data: bytes, first_row: int
 ) -> tuple[Table, int]:
     """The cells as text, and how many rows they span. An empty line is no row of a wider table."""
-    body = as_utf8(name, data)
-    spaced_quotes = b'"' in body and _has_spaced_quotes(body, separator)
-    frame = None if spaced_quotes else _regular(body, len(header), separator)
+    body = _without_spaces_before_quotes(data, separator) if b'"' in data else data
+    frame = _regular(body, len(header), separator)
     if frame is None:
-        rows = _irregular(name, body.decode(), len(header), separator, spaced_quotes, first_row)
+        rows = _irregular(name, body.decode(), len(header), separator, first_row)
         schema = dict.fromkeys(map(str, range(len(header))), pl.String)
         frame = pl.DataFrame([cells for cells, _ in rows], schema, orient="row")
         empty = [row for row, (_, is_empty) in enumerate(rows) if is_empty]
@@ -79,11 +77,14 @@ def _first_rows(head: str, separator: str, wanted: set[str]) -> Iterator[Header]
         return
 
 
-def _has_spaced_quotes(body: bytes, separator: str) -> bool:
-    """Whether some cell has spaces before its opening quote, as typed files may."""
+def _without_spaces_before_quotes(body: bytes, separator: str) -> bytes:
+    """People type `a, "b, c"`. Such a cell counts as quoted only if it ends on its own line."""
     if not occurrences(body, b' "'):
-        return False
-    return bool(re.search(f'{re.escape(separator)} +"'.encode(), re.sub(b'"[^"]*"', b'"', body)))
+        return body
+    other = rb"[^%s\r\n]" % re.escape(separator.encode())
+    quoted, spaced = rb'"(?:[^"]++|"")*+"', rb' ++("(?:[^"\r\n]++|"")*+")'
+    cells = rb"(?<!%s)(?:%s|%s(?!%s))" % (other, quoted, spaced, other)
+    return re.sub(cells, lambda cell: cell[1] or cell[0], body)
 
 
 def _regular(body: bytes, width: int, separator: str) -> pl.DataFrame | None:
@@ -100,12 +101,12 @@ def _regular(body: bytes, width: int, separator: str) -> pl.DataFrame | None:
 
 
 def _irregular(
-    name: str, text: str, width: int, separator: str, spaced_quotes: bool, first_row: int
+    name: str, text: str, width: int, separator: str, first_row: int
 ) -> list[tuple[list[str | None], bool]]:
     """Slower, but it takes a quote inside a cell as text, and knows which row is broken."""
     rows: list[tuple[list[str | None], bool]] = []
     stream = io.StringIO(text, newline="")
-    reader = csv.reader(stream, delimiter=separator, skipinitialspace=spaced_quotes, strict=True)
+    reader = csv.reader(stream, delimiter=separator, strict=True)
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells[width:]):

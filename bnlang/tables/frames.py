@@ -23,6 +23,8 @@ class Frame:
     def __init__(self, given: Any, name: str) -> None:
         self.name, self._is_lazy = name, isinstance(given, pl.LazyFrame)
         self._given = given.collect() if self._is_lazy else given
+        if hasattr(given, "iloc") and given.ndim == 1:
+            self._given = given.to_frame()
         self._columns = list(self._named_columns())
         self.header = [str(column) for column, _ in self._columns]
 
@@ -46,7 +48,8 @@ class Frame:
         except nw.exceptions.DuplicateError:
             raise DataError(mistakes.repeated_column(self.name, self.header)) from None
         except TypeError:  # such as a stream of Arrow batches, which has been used up
-            return pl.DataFrame(dict(self._columns), strict=False).hstack(added)
+            whole = pl.DataFrame(dict(self._columns), strict=False).hstack(added)
+            return whole.to_arrow() if type(self._given).__module__.startswith("pyarrow") else whole
         is_arrow = frame.implementation.is_pyarrow()
         columns = {each.name: each.to_arrow() if is_arrow else each.to_numpy() for each in added}
         new = nw.from_dict(columns, backend=frame.implementation)
@@ -57,9 +60,11 @@ class Frame:
         if isinstance(given, Mapping):
             return given.items()
         if hasattr(given, "iloc"):  # pandas, where a named index holds data too
-            own = (given.to_frame() if given.ndim == 1 else given).items()
-            levels = [x for x in given.index.names if x is not None and x not in given.keys()]  # noqa: SIM118
-            return [*((x, given.index.get_level_values(x).to_series()) for x in levels), *own]
+            levels = [x for x in given.index.names if x is not None and x not in given.columns]
+            return [
+                *((x, given.index.get_level_values(x).to_series()) for x in levels),
+                *given.items(),
+            ]
         if not hasattr(given, "__arrow_c_stream__"):
             raise self._refusal()
         frame = nw.from_native(given, eager_only=True, pass_through=True)
@@ -80,7 +85,9 @@ def _series(cells: Any) -> pl.Series:
     if isinstance(dtype, np.dtype) and dtype.kind in "biufU" and not np.ma.isMaskedArray(cells):
         array = np.asarray(cells)
         return pl.Series(array.astype(str).astype(float) if dtype == np.float16 else array)
-    with contextlib.suppress(TypeError, ValueError, ArithmeticError, ImportError):
+    with contextlib.suppress(
+        TypeError, ValueError, ArithmeticError, ImportError, NotImplementedError
+    ):
         series: pl.Series = nw.from_native(cells, series_only=True).to_polars()
         if series.dtype == pl.String or not (isinstance(dtype, np.dtype) and dtype.kind == "O"):
             return series

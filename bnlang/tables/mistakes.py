@@ -1,5 +1,6 @@
 """The wording of mistakes in tables of data."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -37,8 +38,8 @@ def unknown_kind(path: str, suffixes: Sequence[str]) -> Diagnostic:
     )
 
 
-def cannot_hold(table: str, kind: str, error: BaseException) -> Diagnostic:
-    message = f"this table cannot be written as {kind}: {str(error).splitlines()[0]}"
+def cannot_hold(table: str, kind: str, reason: str) -> Diagnostic:
+    message = f"this table cannot be written as {kind}: {reason.splitlines()[0]}"
     return Diagnostic("unsupported", message, Source(table).whole, help="write it as .parquet")
 
 
@@ -100,8 +101,11 @@ def no_dask() -> Diagnostic:
 
 
 def cluster_failed(address: str, error: Exception) -> Diagnostic:
-    reason = " ".join(str(error).split())[:300] or type(error).__name__
-    advice = "it needs a scheduler, and workers with this version of bnlang"
+    is_lost = re.search("Cancelled|Closed", type(error).__name__)
+    reason = (
+        "the connection was lost" if is_lost else " ".join(str(error).split())[:300] or repr(error)
+    )
+    advice = "check that the scheduler runs, and has workers with this version of bnlang"
     return Diagnostic("cluster", f"the cluster at {address} failed: {reason}", help=advice)
 
 
@@ -142,18 +146,18 @@ def bad_cell(
     table: str, row: int, column: str, cell: object, domain: Domain | None, two_readings: bool
 ) -> Diagnostic:
     """Without a domain, the cell is a count."""
-    skip = "; `--unknown missing` takes such cells as unknown"
+    skip = '; `--unknown missing`, or in Python `unknown="missing"`, skips such cells'
     if two_readings:
         fault, advice = (
             "could have a decimal mark or a thousands mark",
-            "write it without the latter",
+            "write it with no thousands mark",
         )
     elif domain is None:
         fault, advice = "is not a count", "a count is a whole number, 0 or more"
     elif domain.is_real:
         fault, advice = "is not a number", f"write a number, or leave the cell empty{skip}"
     else:
-        fault, advice = "is no one state", f"the states are {quoted(domain.states)}{skip}"
+        fault, advice = "does not name one state", f"the states are {quoted(domain.states)}{skip}"
     shown = "an empty cell" if cell in (None, "") else f"`{str(cell)[:60]}`"
     message = f"row {row}, column `{column}`: {shown} {fault}"
     return Diagnostic("cell", message, Source(table).whole, help=advice)

@@ -1,13 +1,13 @@
 """A table's files as a stream of pieces, each small enough for memory and complete in itself."""
 
 import glob
-import io
+import json
 import os
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
@@ -15,7 +15,7 @@ import polars as pl
 
 from bnlang import files
 from bnlang.errors import DataError
-from bnlang.formats.text import decode, one_byte_line_ends
+from bnlang.formats.text import as_utf8, decode, one_byte_line_ends
 from bnlang.tables import mistakes
 from bnlang.tables.columns import folded
 from bnlang.tables.cutting import line_end, whole_rows
@@ -33,7 +33,7 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 class Piece:
     name: str
     header: list[str]
-    content: bytes | pl.DataFrame
+    content: bytes | pl.DataFrame  # text is in UTF-8
     first_row: int  # of its file, until the pieces before it have been counted
     separator: str = ""
     marks: Marks = field(default_factory=dict)
@@ -56,8 +56,10 @@ class Piece:
         )
 
 
-def paths_of(given: files.PathLike) -> list[str]:
+def paths_of(given: files.Paths) -> list[str]:
     """A file, the files under a folder, or those that a pattern matches; part 2 before part 10."""
+    if not isinstance(given, str | os.PathLike):
+        return [path for each in given for path in paths_of(each)] or paths_of("")
     name = os.fspath(given)
     if os.path.isdir(name):  # noqa: PTH112
         found = glob.glob(os.path.join(glob.escape(name), "**"), recursive=True)  # noqa: PTH118, PTH207
@@ -80,11 +82,13 @@ def _with_numbers_padded(name: str) -> str:
 class TableFiles:
     """`names` are the columns that are hoped for, which tell a header from a title."""
 
-    def __init__(self, given: files.PathLike, names: Collection[str]) -> None:
-        self._given, self._names, self.paths = os.fspath(given), names, paths_of(given)
+    def __init__(self, given: files.Paths, names: Collection[str]) -> None:
+        self._given = os.fspath(given) if isinstance(given, str | os.PathLike) else ""
+        self._names, self.paths = names, paths_of(given)
         self._part = self._open(self.paths[0])
         self.name, self.header = self.paths[0], self._part.header
         self.is_parquet = isinstance(self._part, _Parquet)
+        self.metadata = self._part.metadata if isinstance(self._part, _Parquet) else {}
 
     def close(self) -> None:
         self._part.stream.close()
@@ -116,7 +120,7 @@ class TableFiles:
     def _keys(self, path: str) -> dict[str, str | None]:
         """Folders named like `year=2020` each stand for a column."""
         folders = Path(path).parent.parts if path != self._given else ()
-        if Path(self._given).is_dir():
+        if self._given and Path(self._given).is_dir():
             folders = folders[len(Path(self._given).parts) :]
         pairs = (map(unquote, each.split("=", 1)) for each in folders if "=" in each)
         return {key: None if value == _NO_VALUE else value for key, value in pairs}
@@ -135,7 +139,8 @@ class _Text:
     def pieces(self, most_rows: int) -> Iterator[Piece]:
         separator, lines = self._header.separator, self._rest.splitlines(True)
         size = min(_MOST_BYTES, most_rows * len(self._rest) // max(1, len(lines)))
-        runs = whole_rows(self._name, self._rest, self._read, max(1, size), separator)
+        cut = whole_rows(self._name, self._rest, self._read, max(1, size), separator)
+        runs = as_utf8(self._name, cut)
         piece = Piece(self._name, self.header, next(runs, b""), self._header.row + 1, separator)
         yield replace(piece, share=self.stream.share_read())
         marks = None
@@ -152,15 +157,33 @@ class _Text:
         return {column: decimal_marks(table.cells(column)) for column in columns}
 
 
+def _pandas_notes(metadata: dict[str, str]) -> tuple[dict[str, str], list[dict[str, Any]]]:
+    """What pandas needs to restore its types; and the indexes that it saved only as ranges."""
+    try:
+        notes = json.loads(metadata["pandas"])
+        ranges = [each for each in notes["index_columns"] if isinstance(each, dict)]
+        notes["index_columns"] = [each for each in notes["index_columns"] if each not in ranges]
+        whole = [
+            {"name": x["name"], "start": int(x["start"]), "step": int(x["step"])} for x in ranges
+        ]
+    except (KeyError, TypeError, ValueError):
+        return {}, []
+    return {"pandas": json.dumps(notes)}, whole
+
+
 class _Parquet:
     def __init__(self, name: str, stream: files.Reader, keys: dict[str, str | None]) -> None:
         self._name, self.stream = name, stream
-        source: str | BinaryIO = name if stream.is_plain_file else io.BytesIO(stream.content.read())
-        source = os.path.abspath(source) if isinstance(source, str) else source  # noqa: PTH100
+        source = Path(name).absolute() if stream.is_plain_file else stream.content.read()
         scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
         own = scan.collect_schema().names()
         added = {key: pl.lit(value, pl.String) for key, value in keys.items() if key not in own}
-        self._scan, self.header = scan.with_columns(**added), [*own, *added]
+        self.metadata, ranges = _pandas_notes(pl.read_parquet_metadata(source))
+        for each in (each for each in ranges if each["name"] not in (None, *own)):
+            scan = scan.with_row_index(key := str(each["name"]))
+            added[key] = pl.col(key).cast(pl.Int64) * each["step"] + each["start"]
+        self._scan = scan.with_columns(**added)
+        self.header = self._scan.collect_schema().names()
 
     def pieces(self, most_rows: int) -> Iterator[Piece]:
         size = max(1, min(most_rows, _MOST_CELLS // len(self.header)))

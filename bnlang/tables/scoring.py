@@ -60,6 +60,7 @@ class Scorer:
         columns = {name: bound[name] for name in evidence if name in bound}
         if not columns:
             what = "a variable of the model" if is_open else "an observed variable"
+            what += " outside the plates" * bool(job.world.network.plates)
             raise DataError(mistakes.no_columns(table.name, table.header, what, evidence))
         by_choice = job.observed_by_choice or len({*evidence, *targets}) < len(names)
         if by_choice and len(columns) < len(evidence):

@@ -6,6 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -67,7 +68,7 @@ class _Work:
 
 def score_files(
     job: Job,
-    data: files.PathLike,
+    data: files.Paths,
     out: files.PathLike | BinaryIO,
     kind: str | None,
     unknown: Unknown,
@@ -80,7 +81,7 @@ def score_files(
         scorer = Scorer.of(job, table, unknown, 1 if scheduler else threads)
         scorer.check_room(table)
         kind = kind or _kind_for(out, table)
-        writer = Writer(table.name, kind, [*table.header, *scorer.added])
+        writer = Writer(table.name, kind, [*table.header, *scorer.added], table.metadata)
         bound = set(scorer.columns.values())
         used = tuple(column for i, column in enumerate(table.header) if i in bound)
         others = tuple(column for i, column in enumerate(table.header) if i not in bound and column)
@@ -90,7 +91,7 @@ def score_files(
         work = _Work(replace(scorer, recurring=len(first) > 1), writer, bool(others))
         results = each_result(work, itertools.chain(first, pieces), scheduler, threads)
         with contextlib.closing(results):
-            _write(out, writer, _counted(results, summary, progress))
+            _write(out, table.paths, writer, _counted(results, summary, progress))
     if summary.first_impossible:
         name, row = summary.first_impossible
         fault = mistakes.impossible_rows(name, summary.impossible_rows, row)
@@ -135,7 +136,10 @@ def _counted(
 
 
 def _write(
-    out: files.PathLike | BinaryIO, writer: Writer, pieces: Iterator[tuple[int, Encoded]]
+    out: files.PathLike | BinaryIO,
+    inputs: list[str],
+    writer: Writer,
+    pieces: Iterator[tuple[int, Encoded]],
 ) -> None:
     if not isinstance(out, str | os.PathLike):
         with files.held_back(out) as file:
@@ -145,7 +149,8 @@ def _write(
     else:
         with files.new_folder(out) as folder:
             for part, own in itertools.groupby(pieces, key=lambda piece: piece[0]):
-                _write_file(folder / f"part-{part:05}.{writer.kind}", writer, own)
+                stem = Path(inputs[part].removesuffix(".gz")).stem
+                _write_file(folder / f"{part:05}-{stem}.{writer.kind}", writer, own)
 
 
 def _write_file(

@@ -1,10 +1,15 @@
 """Writing a table a piece at a time. Pieces are encoded apart, and may be on other machines."""
 
+import contextlib
 import csv
 import io
 import itertools
+import queue
+import threading
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -21,6 +26,7 @@ _KINDS = {
     **{"": "csv", ".csv": "csv", ".txt": "csv", ".tsv": "tsv"},
     **{".parquet": "parquet", ".pq": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl"},
 }
+_PATIENCE = 0.02  # seconds between looks at whether the other thread has ended
 _SEPARATORS = {"csv": ",", "tsv": "\t"}
 
 
@@ -35,24 +41,34 @@ class Writer:
     name: str  # of the table that the rows come from
     kind: str
     header: list[str]
+    metadata: dict[str, str]  # for Parquet
 
     def __post_init__(self) -> None:
-        if self.kind not in _SEPARATORS and len(set(self.header)) < len(self.header):
-            raise DataError(mistakes.repeated_column(self.name, self.header))
+        if self.kind not in _SEPARATORS and len(set(self._keys)) < len(self._keys):
+            raise DataError(mistakes.repeated_column(self.name, self._keys))
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        return [name or f"column_{number}" for number, name in enumerate(self.header, start=1)]
 
     def encode(self, frame: pl.DataFrame) -> Encoded:
         buffer = io.BytesIO()
         if self.kind not in _SEPARATORS:
-            frame = frame.rename(dict(zip(frame.columns, self.header, strict=True)))
+            frame = frame.rename(dict(zip(frame.columns, self._keys, strict=True)))
         if self.kind == "parquet":
             return frame
+        for name, dtype in zip(self.header, frame.dtypes, strict=True):
+            if "Binary" in str(dtype) or (dtype.is_nested() and self.kind in _SEPARATORS):
+                raise DataError(
+                    mistakes.cannot_hold(self.name, self.kind, f"`{name}` holds {dtype}")
+                )
         try:
             if self.kind == "jsonl":
                 frame.write_ndjson(buffer)
             else:
                 frame.write_csv(buffer, include_header=False, separator=_SEPARATORS[self.kind])
         except POLARS_FAULTS as error:
-            raise DataError(mistakes.cannot_hold(self.name, self.kind, error)) from None
+            raise DataError(mistakes.cannot_hold(self.name, self.kind, str(error))) from None
         return buffer.getvalue()
 
     def write(self, file: BinaryIO, pieces: Iterable[Any]) -> None:
@@ -65,25 +81,33 @@ class Writer:
         return file.writelines(pieces)
 
     def _write_parquet(self, file: BinaryIO, frames: Iterator[pl.DataFrame]) -> None:
-        first = next(frames)
-        faults: list[BaseException] = []  # Polars would turn them into faults of its own
+        """Polars pulls the frames on a thread of its own, so that this one still hears signals."""
+        first = next(frames).cast({pl.Null: pl.String})
+        waiting: queue.Queue[pl.DataFrame] = queue.Queue(1)
+        is_complete = threading.Event()
 
         def source(*_: object) -> Iterator[pl.DataFrame]:
+            while not (is_complete.is_set() and waiting.empty()):
+                with contextlib.suppress(queue.Empty):
+                    yield waiting.get(timeout=_PATIENCE)
+
+        sink = register_io_source(source, schema=first.schema).sink_parquet
+        with ThreadPoolExecutor(1) as pool:
+            done = pool.submit(
+                sink, file, row_group_size=max(len(first), 2**10), metadata=self.metadata
+            )
             try:
                 for frame in itertools.chain([first], frames):
-                    yield self._like(first, frame)
-            except GeneratorExit:
-                raise
-            except BaseException as fault:
-                faults.append(fault)
-
-        scan = register_io_source(source, schema=first.schema)
-        try:
-            scan.sink_parquet(file, row_group_size=max(len(first), 2**10))
-        except POLARS_FAULTS as error:
-            faults.append(OSError(str(error).partition("\n")[0]))
-        if faults:
-            raise faults[0]
+                    while not done.done():
+                        with contextlib.suppress(queue.Full):
+                            waiting.put(self._like(first, frame), timeout=_PATIENCE)
+                            break
+                    else:
+                        break
+            finally:
+                is_complete.set()
+        if error := done.exception():
+            raise OSError(str(error).partition("\n")[0])
 
     def _like(self, first: pl.DataFrame, frame: pl.DataFrame) -> pl.DataFrame:
         """One file has one type for a column, and no value may change to fit it."""

@@ -51,7 +51,7 @@ def test_any_pattern_of_gaps(eager, monkeypatch):
     if eager:
         monkeypatch.setattr(slicing, "_TERMS_PER_SUM", 0)
         monkeypatch.setattr(slicing, "_LEAST_GAIN", 0.8)
-        monkeypatch.setattr(gaps, "TERMS_TO_COMPILE_A_STEP", 0)
+        monkeypatch.setattr(gaps, "TERMS_TO_COMPILE_A_STEP", 3)
         monkeypatch.setattr(gaps, "_TERMS_PER_MOVE", 0)
         monkeypatch.setattr(gaps, "_USUAL_RUNS", 1.5)
     for seed in range(30):
@@ -73,6 +73,22 @@ def test_columns_in_the_largest_sums_are_sliced_only_while_gaps_are_few():
     rare, usual = (dict.fromkeys(observed, rate) for rate in (0.01, 1))
     assert len(slicing.worth_slicing(network, request, rare)) > 3
     assert not slicing.worth_slicing(network, request, usual)
+
+
+def test_a_few_rows_of_a_hard_network_are_not_run_thousands_of_times(monkeypatch):
+    terms, run = [], Executable._run
+
+    def counted(self, arithmetic, backend, threads, batch):
+        terms.append(batch.rows * self._cost.operations)
+        assert sum(terms) < 2e9
+        return run(self, arithmetic, backend, threads, batch)
+
+    monkeypatch.setattr(Executable, "_run", counted)
+    plan = bnlang.loads(grid(30)).compile(["G0_0"])
+    codes = np.where(np.random.default_rng(0).random((20, 899)) < 0.05, -1, 1)
+    codes[:, [plan.observed.index(name) for name in ("G0_1", "G1_0")]] = 1
+    wanted = 0.7**2 / (0.7**2 + 0.2**2)
+    np.testing.assert_allclose(plan.run(codes).probabilities[:, 1], wanted)
 
 
 def test_like_batches_share_their_programs():

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import subprocess
 import sys
 
 import numpy as np
@@ -78,10 +79,47 @@ def test_any_text_passes_through_wherever_the_file_is_cut(score, short_pieces):
         assert [row[1:3] for row in found] == [[note, note] for note in notes]
 
 
-def test_a_quote_inside_a_cell_is_text(score, short_pieces):
-    short_pieces(2)
+@pytest.mark.parametrize("rows", range(1, 7))
+def test_a_quote_inside_a_cell_is_text(rows, score, short_pieces):
+    short_pieces(rows)
     found = parsed(score("Cough,size\n" + 'T,5" x\nF,"a\nb"\nT,\n' * 4).out)
     assert found["size"].to_list() == ['5" x', "a\nb", None] * 4
+
+
+def test_a_space_before_a_quote_changes_no_other_cell(score):
+    found = parsed(score('Cough,note\nT, "a, b"\nF, c\nT, "d\nF,e\nF,5"\nT,"f, ""g"""\n').out)
+    assert found["note"].to_list() == ["a, b", " c", ' "d', "e", '5"', 'f, "g"']
+
+
+def test_a_file_keeps_its_encoding_from_piece_to_piece(score, short_pieces):
+    short_pieces(1)
+    notes = ["café", "x", "y", "z", "Ü°"]  # the last one's bytes are valid UTF-8 too
+    content = "".join(f"T,{note}\n" for note in notes).encode("cp1252")
+    assert parsed(score(b"Cough,note\n" + content).out)["note"].to_list() == notes
+
+
+def test_parquet_from_pandas_goes_back_to_pandas(bnc):
+    pandas = pytest.importorskip("pandas")
+    columns = {"Cough": [True, False], "id": pandas.array([2**60 + 1, None]), "raw": [b"a", b"b"]}
+    pandas.DataFrame(columns, index=pandas.RangeIndex(100, 104, 2, name="key")).to_parquet(
+        "t.parquet"
+    )
+    bnc("score", "flu.bn", "t.parquet", "-o", "out.parquet")
+    found = pandas.read_parquet("out.parquet")
+    assert (found["key"].tolist(), found["id"][0]) == ([100, 102], 2**60 + 1)
+    assert "`raw` holds Binary" in bnc("score", "flu.bn", "t.parquet", "--json").err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+@pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
+def test_a_job_that_is_terminated_leaves_nothing(out, folder):
+    command = [sys.executable, "-m", "bnlang.cli", "score", "flu.bn", "/dev/stdin", "-o", out]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(b"Cough\n" + b"T\n" * 2_000_000)
+        assert list(folder.glob(".bnlang-*"))
+        process.terminate()
+        assert process.wait(30) == 143
+    assert [path.name for path in folder.iterdir()] == ["flu.bn"]
 
 
 def test_a_row_of_empty_cells_is_a_case_if_every_column_is_evidence(score):
@@ -205,7 +243,9 @@ def test_each_format_to_each(source, out, rows, bnc, folder, short_pieces):
 
 
 def test_json_rows(score):
-    rows = [json.loads(line) for line in score(CLEAN, "--json").out.splitlines()]
+    rows = [
+        json.loads(line) for line in score(CLEAN.replace("\n", ",,\n"), "--json").out.splitlines()
+    ]
     assert rows[0]["id"] == "000017"
     assert_scores(pl.DataFrame(rows))
 
@@ -219,8 +259,10 @@ def test_partitioned_files(suffix, bnc, folder):
         getattr(part, f"write_{suffix}")(f"parts/part.{index}.{suffix}")
     for data in ("parts", f"parts/*.{suffix}"):
         assert_scores(parsed(bnc("score", "flu.bn", data).out), cases)
+    two = (f"parts/part.{index}.{suffix}" for index in (1, 0))
+    assert_scores(parsed(bnc("score", "flu.bn", *two).out), cases[10:20] + cases[:10])
     assert bnc("score", "flu.bn", "parts", "-o", "scored/").status == 0
-    assert len(list((folder / "scored").iterdir())) == 12
+    assert max((folder / "scored").iterdir()).name == f"00011-part.11.{suffix}"
     assert_scores(getattr(pl, f"read_{suffix}")(f"scored/*.{suffix}"), cases)
     getattr(frame.drop("Kind"), f"write_{suffix}")(f"parts/part.12.{suffix}")
     assert "only one of them has `Kind`" in bnc("score", "flu.bn", "parts").err

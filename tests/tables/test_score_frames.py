@@ -49,6 +49,14 @@ def test_other_columns_may_hold_anything_and_a_lazy_frame_stays_lazy():
     assert_scores(PLAN.score(frame.to_pandas().assign(thing=object()).rename(columns={"id": 0})))
 
 
+def test_a_stream_of_batches_gives_a_table_and_a_series_a_frame():
+    table = frame_of(CASES).to_arrow()
+    found = PLAN.score(table.to_reader())
+    assert type(found) is type(table)
+    assert_scores(found)
+    assert list(PLAN.score(table.to_pandas()["Cough"]).columns) == ["Cough", *ADDED]
+
+
 def test_a_plan_without_lists_answers_what_has_no_column():
     assert MODEL.compile().score(frame_of(CASES)).columns[5:] == ADDED
 

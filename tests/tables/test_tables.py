@@ -166,7 +166,7 @@ def test_letter_case_is_ignored_only_where_that_is_unambiguous():
         "A < 0.5 >; plate P { X: {ab, AB, c} | A < T: 0.2, 0.3, 0.5; F: 0.6, 0.1, 0.3 > }"
     )
     assert model.query("P(A)", {"P": {"x": ["AB", "C"]}}) == pytest.approx(0.15 / 0.18)
-    with pytest.raises(bnlang.DataError, match="`Ab` is no one state"):
+    with pytest.raises(bnlang.DataError, match="`Ab` does not name one state"):
         model.query("P(A)", {"P": {"X": ["Ab"]}})
 
 

@@ -59,7 +59,8 @@ class Scanner:
             position = self._text.find("}", start) + 1
             body = self._text[start : position - 1]
             # With nothing that could hide a brace, the first one closes the block.
-            if not position or "{" in body or '"' in body:
+            is_plain = position and body.rstrip().endswith(";") and not ("{" in body or '"' in body)
+            if not is_plain or header["keyword"].lower() != "probability":
                 position = self._scan(keyword, start)[-1].end()
                 body = self._text[start : position - 1]
             whole = Span(self.source, keyword.start, position)
@@ -129,4 +130,4 @@ def unquoted(word: str) -> str:
 def label_texts(text: str) -> list[str]:
     if '"' in text:
         return [unquoted(word) for word in _WORD.findall(text)]
-    return text.replace(",", " ").split()
+    return text.replace(",", " ").replace("|", " ").split()
