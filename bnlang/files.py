@@ -19,8 +19,14 @@ Paths = PathLike | Sequence[PathLike]
 READING_FAULTS = (OSError, EOFError, ValueError, zlib.error)
 
 _KINDS = {
-    **{".bn": "bn", ".bnp": "plan", ".bif": "bif"},
+    **{".bn": "bn", ".bnp": "plan", ".bif": "bif", ".xdsl": "xdsl", ".uai": "uai"},
     **dict.fromkeys((".xmlbif", ".xml", ".xbif", ".bifxml"), "xmlbif"),
+    **{".net": "net", ".oobn": "net", ".dne": "dne", ".dnet": "dne"},
+}
+_CLOSED = {
+    ".neta": "open it in Netica, and save it as .dne",
+    ".hkb": "open it in Hugin, and save it as .net",
+    ".dsl": "open it in GeNIe, and save it as .xdsl",
 }
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK = 2**24
@@ -40,7 +46,7 @@ def unknown_kind(path: PathLike) -> Diagnostic:
         "unsupported",
         "this file's name does not end in a format that bnlang knows",
         Source(os.fspath(path)).whole,
-        help=f"it knows {', '.join(_KINDS)}, each also with .gz",
+        help=_CLOSED.get(suffix_of(path)) or f"it knows {', '.join(_KINDS)}, each also with .gz",
     )
 
 

@@ -97,7 +97,7 @@ def test_compile(bnc, folder):
     assert bnc("compile", "burglary.bnp", "-o", "out.txt", "--to", "bif").status == 0
     assert (folder / "out.txt").read_text() == bnc("compile", "burglary.bn", "--to", "bif").out
     assert records(bnc("compile", "burglary.bn", "-o", "b.XML", "--json")) == [
-        {"file": "b.XML", "kind": "xmlbif"}
+        {"file": "b.XML", "kind": "xmlbif", "left_out": ["assertions"]}
     ]
 
 

@@ -11,7 +11,7 @@ import bnlang
 from tests.support import EXAMPLES, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(bn|csv|console|pycon)(?: (\S+))?\n(.*?)^```", re.M | re.S)
+BLOCK = re.compile(r"^```(bn|csv|net|console|pycon)(?: (\S+))?\n(.*?)^```", re.M | re.S)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,8 @@ from bnlang import files, formats
 from bnlang.api.plan import Plan
 from bnlang.errors import BnError, BnWarning, DataError, Report, Source
 from bnlang.files import PathLike, Paths
+from bnlang.formats.mistakes import only_read
+from bnlang.formats.omissions import omissions
 from bnlang.inference import mistakes
 from bnlang.inference.answers import Marginals, Nested
 from bnlang.inference.claims import Verdict, evaluate, judge
@@ -165,13 +167,23 @@ class Model:
         return Job(self._world, *lists, observed_by_choice=chosen)
 
     def export(self, kind: str) -> Iterator[str]:
-        """The model as `bn`, `bif` or `xmlbif` text, a piece at a time."""
+        """The model as `bn`, `bif`, `xmlbif`, `net` or `xdsl` text, a piece at a time."""
         if kind not in formats.WRITTEN_AS_TEXT:
+            if kind in formats.ONLY_READ:
+                raise DataError(only_read(kind))
             raise DataError(unknown_name(None, kind, formats.WRITTEN_AS_TEXT, "text format"))
         report = Report()
         yield from formats.module(kind).write(self._network, report)
         for diagnostic in report.finish():
             warnings.warn(BnWarning(diagnostic), stacklevel=2)
+
+    def left_out(self, kind: str) -> list[str]:
+        """What the model's file has that a conversion to another kind would not."""
+        source = {
+            "assertions": self._checked.assertions,
+            "parameters, but for their values": self._checked.scope.parameters,
+        }
+        return [*omissions(self._network, kind), *(what for what in source if source[what])]
 
     def save(self, path: PathLike, kind: str | None = None) -> None:
         """Write the model in the format that `kind`, or else the file's suffix, names."""

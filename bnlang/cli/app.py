@@ -49,6 +49,8 @@ class Kind(enum.StrEnum):
     bif = "bif"
     xmlbif = "xmlbif"
     bn = "bn"
+    net = "net"
+    xdsl = "xdsl"
 
 
 def _print_version(wanted: bool) -> None:
@@ -129,17 +131,25 @@ def compile_(
     loaded = options.load(model, settings, max_memory)
     if not out and kind != Kind.plan:
         sys.stdout.buffer.writelines(map(str.encode, loaded.export(kind)))
-        return
+        return _say_what_is_left_out(loaded.left_out(kind))
     out = out or str(Path(model.removesuffix(".gz")).with_suffix(".bnp"))
     options.refuse_to_overwrite(out, loaded.files)
     if kind == Kind.plan:
         loaded.compile(options.names(targets), options.names(observed)).save(out)
     else:
         loaded.save(out, kind)
+    left_out = [] if kind == Kind.plan else loaded.left_out(kind)
     if json:
-        output.print_json({"file": out, "kind": kind})
-    else:
-        output.remark(f"wrote {out}")
+        return output.print_json(
+            {"file": out, "kind": kind, **({"left_out": left_out} if left_out else {})}
+        )
+    output.remark(f"wrote {out}")
+    return _say_what_is_left_out(left_out)
+
+
+def _say_what_is_left_out(kinds: list[str]) -> None:
+    if kinds:
+        output.remark(f"left out: {'; '.join(kinds)}")
 
 
 @app.command()
@@ -278,7 +288,6 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):  # an orderly exit removes what is half written
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
-    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")  # its faults get our own message
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings(action="always", category=BnWarning):

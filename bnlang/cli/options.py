@@ -2,6 +2,7 @@
 
 import csv
 import enum
+import logging
 import os
 import re
 from collections.abc import Iterable
@@ -18,7 +19,7 @@ from bnlang.errors.wording import counted, quoted
 from bnlang.network import limits
 
 _SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]+)?)\s*(?:([kmgt])i?)?b?", re.IGNORECASE)
-_MODEL_HELP = "A .bn, .bif, .xmlbif or .bnp file, gzipped or not."
+_MODEL_HELP = "A .bn or .bnp file, or BIF, XMLBIF, NET, XDSL, UAI or DNE; gzipped or not."
 
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL_HELP)]
 ModelFiles = Annotated[list[str], typer.Argument(metavar="MODEL...", help=_MODEL_HELP)]
@@ -76,6 +77,8 @@ def data_files(data: list[str] | None) -> dict[str, str]:
 def with_data(
     model: bnlang.Model, data: list[str] | None, unknown: Unknown, scheduler: str | None
 ) -> bnlang.Model:
+    if scheduler:  # Dask would log a traceback for each fault that gets our own message
+        logging.getLogger("distributed.client").disabled = True
     model = model.with_data(data_files(data) or None, unknown.value, scheduler)
     for plate, population in model.populations.items():
         parts = [f"used {quoted(population.used)}"]

@@ -3,7 +3,8 @@
 import importlib
 from typing import Any
 
-WRITTEN_AS_TEXT = ("bn", "bif", "xmlbif")
+WRITTEN_AS_TEXT = ("bn", "bif", "xmlbif", "net", "xdsl")
+ONLY_READ = ("uai", "dne")
 
 
 def module(kind: str) -> Any:

@@ -1,6 +1,7 @@
 """What a text format cannot hold is refused before any of it is written."""
 
 import math
+from collections.abc import Container
 
 from bnlang.errors import ModelError, Report, TooLarge
 from bnlang.formats import mistakes
@@ -9,11 +10,11 @@ from bnlang.network.mistakes import over_limit
 from bnlang.network.names import spell
 
 
-def check_tables_fit(network: Network) -> None:
-    """Every chain is written as one table."""
+def check_tables_fit(network: Network, gates: Container[str]) -> None:
+    """Every chain is written as one table, but for some gates."""
     total = 0
     for name, variable in network.variables.items():
-        if not variable.domain.is_real:
+        if not (variable.domain.is_real or name in gates):
             chain = variable.definition
             cells = math.prod(chain.shape) if isinstance(chain, Chain) else variable.table.size
             total += cells
@@ -25,7 +26,9 @@ def check_tables_fit(network: Network) -> None:
         )
 
 
-def check_only_tables(network: Network, format_name: str, report: Report) -> None:
+def check_only_tables(
+    network: Network, format_name: str, report: Report, gates: Container[str] = ()
+) -> None:
     for plate in network.plates:
         raise ModelError(mistakes.cannot_hold(format_name, f"the plate `{spell(plate)}`"))
     for name, variable in network.variables.items():
@@ -34,7 +37,7 @@ def check_only_tables(network: Network, format_name: str, report: Report) -> Non
             raise ModelError(
                 mistakes.cannot_hold(format_name, f"the `real` `{spell(name)}`", advice)
             )
-    check_tables_fit(network)
+    check_tables_fit(network, gates)
     numeric = [
         name
         for name, each in network.variables.items()

@@ -1,7 +1,6 @@
 """A network as another tool's file describes it, held to the checks that `.bn` has."""
 
 import math
-import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,19 +10,26 @@ import numpy as np
 
 from bnlang.errors import Abandoned, Diagnostic, ModelError, Report, Source, Span
 from bnlang.formats import mistakes
-from bnlang.network import Domain, Floats, Network, Variable, limits, rows
+from bnlang.network import Chain, Domain, Floats, Network, Variable, limits, rows
 from bnlang.network import mistakes as common
 from bnlang.network.budget import Budget, check_limit
-from bnlang.network.names import checked_name, spell, spell_state
+from bnlang.network.model import Position, hidden_variable
+from bnlang.network.names import checked_name, spell
+from bnlang.network.noisy import NoisyGate
 
 _LOOSE_ROUNDING = 1e-2  # other tools print few digits, and their users cannot write `_`
 _MOST_SUGGESTIONS = 50
-_LONG_EXPONENT = re.compile(r"-[0-9]{3}")
 
 
 class Word(NamedTuple):
     text: str
     span: Span
+
+
+class Notes(NamedTuple):
+    caption: str = ""
+    comment: str = ""
+    position: Position | None = None
 
 
 class Read(NamedTuple):
@@ -38,6 +44,14 @@ class Family(NamedTuple):
     domain: Domain
     parents: dict[str, Domain]
     shape: tuple[int, ...]
+
+    @property
+    def cases(self) -> int:
+        return math.prod(self.shape[:-1])
+
+    def with_first_parent_fastest(self, rows: Floats) -> Floats:
+        """Rows that were written in that order, in the usual one."""
+        return rows[np.arange(self.cases).reshape(self.shape[-2::-1]).T.ravel()]
 
     def case_text(self, row: int) -> str:
         positions = np.unravel_index(row, self.shape[:-1])
@@ -60,15 +74,16 @@ class Draft:
         self._source, self._budget = source, Budget()
         self._declared: dict[str, Span] = {}
         self._domains: dict[str, Domain] = {}
-        self._docs: dict[str, str] = {}
+        self._notes: dict[str, Notes] = {}
+        self._unread: dict[str, None] = {}
         self._tabled: dict[str, Span] = {}
         self._uses: dict[str, dict[str, Span]] = {}
         self._variables: dict[str, Variable] = {}
         self._unknown: set[str] = set()
 
     @contextmanager
-    def declaring(self, word: Word) -> Iterator[Callable[[Domain, str], None]]:
-        """Yields a function that takes the domain and the doc. A mistake leaves the name known."""
+    def declaring(self, word: Word) -> Iterator[Callable[[Domain, Notes], None]]:
+        """Yields a function that takes the domain and notes. A mistake leaves the name known."""
         name = checked_name(*word)
         if name in self._declared:
             what = f"the variable `{spell(name)}`"
@@ -76,12 +91,12 @@ class Draft:
         self._declared[name] = word.span
         check_limit(word.span, "this model", len(self._declared), "variable", limits.VARIABLES)
 
-        def finish(domain: Domain, doc: str) -> None:
-            self._domains[name], self._docs[name] = domain, doc
+        def finish(domain: Domain, notes: Notes) -> None:
+            self._domains[name], self._notes[name] = domain, notes
 
         yield finish
 
-    def family(self, child: Word, parents: Sequence[Word]) -> Family:
+    def family(self, child: Word, parents: Sequence[Word], is_gate: bool = False) -> Family:
         name = self._known(child)
         if name in self._tabled:
             what = f"a table for `{spell(name)}`"
@@ -98,28 +113,80 @@ class Draft:
             raise Abandoned
         domain, above = self._domains[name], {each: self._domains[each] for each in uses}
         family = Family(name, domain, above, (*map(len, above.values()), len(domain)))
-        self._budget.claim(child.span, family.shape)
+        if not is_gate:
+            self._budget.claim(child.span, family.shape)
         return family
 
     def define(self, family: Family, numbers: Floats, place: Callable[[int], Span]) -> None:
         """`numbers` has a row for each case, and `place` finds where a row was written."""
+        table = self.checked(
+            numbers, place, lambda row: common.row_text(family.name, family.case_text(row))
+        )
+        written = None
+        if (table != numbers).any():  # those that `.bn` would rescale in the same way
+            kept = rows.only_rounded(numbers) & (numbers.max(axis=1) <= 1)
+            written = np.where(kept[:, np.newaxis], numbers, table).reshape(family.shape)
+        self._add(family, np.ascontiguousarray(table).reshape(family.shape), written)
+
+    def define_function(self, family: Family, positions: Sequence[int], span: Span) -> None:
+        """Each case has one certain state."""
+        if len(positions) != family.cases:
+            raise ModelError(
+                mistakes.function_length(span, len(positions), family.name, family.cases)
+            )
+        certain = np.array(positions)[:, np.newaxis] == np.arange(len(family.domain))
+        self._add(family, certain.astype(np.float64).reshape(family.shape))
+
+    def define_gate(self, family: Family, gate: NoisyGate, span: Span) -> None:
+        name, domain, _, shape = family
+        for cause in gate.causes:
+            self._budget.claim(span, (*cause.draws.shape, len(domain)))
+        links: list[Variable] = []
+
+        def add(inputs: tuple[str, ...], table: Floats) -> str:
+            links.append(hidden_variable(name, len(links), inputs, table))
+            return links[-1].name
+
+        last = Variable(name, domain, *gate.last_link(add))
+        self._add(family, Chain((*links, last), shape, gate) if links else last.table)
+
+    def checked(
+        self, numbers: Floats, place: Callable[[int], Span], label: Callable[[int], str]
+    ) -> Floats:
+        """Rows that are distributions, rescaled to sum to one."""
         if not 0 <= numbers.min() <= numbers.max() <= 1 + _LOOSE_ROUNDING:
             row, state = np.argwhere(~((numbers >= 0) & (numbers <= 1 + _LOOSE_ROUNDING)))[0]
             raise ModelError(mistakes.not_a_probability(place(row), numbers[row, state]))
         gaps = rows.gaps(numbers)
         row = int(gaps.argmax())
+        if gaps[row] > _LOOSE_ROUNDING:
+            advice = mistakes.order_advice(numbers)
+            raise ModelError(common.row_sum(place(row), numbers[row].sum(), label(row), advice))
         if gaps[row] > rows.ROUNDING:
-            label, total = common.row_text(family.name, family.case_text(row)), numbers[row].sum()
-            if gaps[row] > _LOOSE_ROUNDING:
-                advice = mistakes.order_advice(numbers)
-                raise ModelError(common.row_sum(place(row), total, label, advice))
-            count = np.count_nonzero(gaps > rows.ROUNDING)
-            self.report.add(mistakes.rescaled(place(row), total, label, int(count)))
-        table = np.ascontiguousarray(rows.rescaled(numbers)).reshape(family.shape)
-        name, domain, parents, _ = family
-        self._variables[name] = Variable(name, domain, tuple(parents), table, self._docs[name])
+            count = int(np.count_nonzero(gaps > rows.ROUNDING))
+            self.report.add(mistakes.rescaled(place(row), numbers[row].sum(), label(row), count))
+        return rows.rescaled(numbers)
 
-    def finish(self) -> Read:
+    def _add(
+        self, family: Family, definition: Floats | Chain, written: Floats | None = None
+    ) -> None:
+        name, domain, parents, shape = family
+        caption, comment, position = self._notes[name]
+        caption = "" if caption.split() == name.split() else " ".join(caption.split())
+        doc = "\n".join(filter(None, [caption, comment]))
+        # A gate has a row for each parent's state but the one that is off, and one for the leak.
+        rows_written = sum(shape[:-1]) - len(parents) + 1
+        free = rows_written * (len(domain) - 1) if isinstance(definition, Chain) else None
+        self._variables[name] = Variable(
+            name, domain, tuple(parents), definition, doc, None, free, caption, position, written
+        )
+
+    def leave_out(self, what: str, when: bool) -> None:
+        """Note a kind of thing that the file holds, and that has no bearing on any answer."""
+        if when:
+            self._unread[what] = None
+
+    def finish(self, doc: str = "") -> Read:
         if not self._declared and not self.report.failures:
             self.report.add(common.no_variables(self._source.whole))
         # A table under an unknown name is most likely the one that is missing.
@@ -128,7 +195,8 @@ class Draft:
                 self.report.add(mistakes.no_table(span, name))
         self.report.add(*common.cycles(self._uses))
         warnings = self.report.finish()
-        return Read(Network.of(self._variables[name] for name in self._declared), warnings)
+        variables = {name: self._variables[name] for name in self._declared}
+        return Read(Network(variables, doc, tuple(self._unread)), warnings)
 
     def _known(self, word: Word) -> str:
         name = unicodedata.normalize("NFC", word.text)
@@ -139,35 +207,3 @@ class Draft:
         self._unknown.add(name)
         known = self._declared if len(self._unknown) <= _MOST_SUGGESTIONS else ()
         raise ModelError(common.unknown_name(word.span, name, known))
-
-
-def may_underflow(text: str) -> bool:
-    return "0" * 200 in text or ("-" in text and bool(_LONG_EXPONENT.search(text)))
-
-
-def parse_numbers(text: str, span: Span) -> Floats:
-    """Numbers between commas or white space."""
-    words = text.replace(",", " ").split()
-    try:
-        numbers = np.fromiter(map(float, words), np.float64, len(words))
-    except ValueError as error:
-        raise ModelError(mistakes.not_a_number(span, str(error).partition(": ")[2])) from None
-    if may_underflow(text):
-        zeros = (words[index] for index in np.flatnonzero(numbers == 0))
-        if any(word.lower().partition("e")[0].strip("+-0.") for word in zeros):
-            raise ModelError(common.too_small(span))
-    return numbers
-
-
-def domain_of(variable: Word, states: Sequence[Word]) -> Domain:
-    if not states:
-        raise ModelError(mistakes.malformed(variable.span, "this variable has no states"))
-    check_limit(variable.span, "this variable", len(states), "state", limits.STATES)
-    places: dict[str, Span] = {}
-    for word in states:
-        state = checked_name(*word)
-        if state in places:
-            what = f"the state `{spell_state(state)}`"
-            raise ModelError(common.repeated(word.span, what, places[state]))
-        places[state] = word.span
-    return Domain(tuple(places))

@@ -59,9 +59,9 @@ def parse_xml(name: str, data: bytes) -> Element:
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         plain = {_plain(key): value for key, value in attributes.items()}
-        element = Element(_plain(tag), plain, here(len(tag) + 2))
-        open_elements[-1].children.append(element)
-        open_elements.append(element)
+        opened = Element(_plain(tag), plain, here(len(tag) + 2))
+        open_elements[-1].children.append(opened)
+        open_elements.append(opened)
 
     def refuse_entity(*_: object) -> None:
         raise ModelError(mistakes.unsupported(here(1), "XML with entities of its own"))
@@ -81,6 +81,12 @@ def parse_xml(name: str, data: bytes) -> Element:
     except UnicodeError:
         raise ModelError(mistakes.not_text(source.whole)) from None
     return open_elements[0]
+
+
+def element(tag: str, text: str, indent: int, attributes: str = "") -> str:
+    """A line for an element that holds only text."""
+    padded = ' xml:space="preserve"' if text != text.strip() else ""
+    return f"{' ' * indent}<{tag}{attributes}{padded}>{escaped(text)}</{tag}>\n"
 
 
 def escaped(text: str) -> str:

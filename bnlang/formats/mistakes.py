@@ -24,6 +24,80 @@ def unsupported(span: Span, what: str, advice: str = "") -> Diagnostic:
     return Diagnostic("unsupported", f"{what} cannot be read", span, help=advice)
 
 
+_NODE_ADVICE = {
+    **dict.fromkeys(
+        ("decision", "utility", "mau"), "bnlang reads Bayesian networks, not influence diagrams"
+    ),
+    "temporal": "unroll the network in the tool that made it, and save that",
+    "continuous": "cut it into intervals in the tool that made it",
+    "equation": "turn it into a table in the tool that made it",
+    "noisyadder": "change its type to a plain table in GeNIe",
+    "disconnected": "it stands for a missing parent, so this is only a fragment of a network",
+}
+
+
+def unsupported_node(span: Span, kind: str, name: str | None = None) -> Diagnostic:
+    what = f"a network with {kind} tables" if name is None else f"the {kind} node `{name}`"
+    return unsupported(span, what, _NODE_ADVICE.get(kind, ""))
+
+
+def object_oriented(span: Span, what: str) -> Diagnostic:
+    return unsupported(span, what, "in Hugin, make one flat network of the classes, and save that")
+
+
+def agrum_order(span: Span, format_name: str) -> Diagnostic:
+    return Diagnostic(
+        "unsupported",
+        f"the order of this table is in doubt: the file looks like aGrUM's, whose {format_name} "
+        "has the first parent changing fastest, against the format",
+        span,
+        help="save it from pyAgrum as .bif or .bifxml instead",
+    )
+
+
+def child_first(span: Span) -> Diagnostic:
+    message = "each table lists its own variable first, but in UAI the child comes last"
+    return malformed(span, message, "the numbers' order is then unknown too; export another format")
+
+
+def never_closed(span: Span, what: str) -> Diagnostic:
+    return malformed(span, f"this {what} is never closed", "is the file cut short?")
+
+
+def ends_early(span: Span, wanted: str) -> Diagnostic:
+    return malformed(span, f"the file ends before {wanted}", "is it cut short?")
+
+
+def not_a_count(span: Span, word: str) -> Diagnostic:
+    return malformed(span, f"expected a whole number, found `{word[:40]}`")
+
+
+def undefined_entry(span: Span, name: str) -> Diagnostic:
+    message = f"the table of `{spell(name)}` has `{span.text}` in place of an entry"
+    return Diagnostic("missing-rows", message, span, help="fill it in, in Netica")
+
+
+def function_length(span: Span, found: int, name: str, cases: int) -> Diagnostic:
+    message = f"the function of `{spell(name)}` has {counted(found, 'result')}, but needs {cases:,}"
+    return Diagnostic("row-length", message, span)
+
+
+def constant_left_out(span: Span, name: str) -> Diagnostic:
+    message = f"the constant `{name}` is left out: it is no variable, and no table depends on it"
+    return Diagnostic("left-out", message, span, severity="warning")
+
+
+def finding_left_out(span: Span, name: str) -> Diagnostic:
+    message = f"the finding that was saved on `{name}` is left out"
+    return Diagnostic("left-out", message, span, help="give it in a question", severity="warning")
+
+
+def table_for_formula(span: Span, name: str) -> Diagnostic:
+    message = f"the expression for `{name}` is left out, and its saved table is used"
+    advice = "if the expression has changed since, generate the table again in Hugin"
+    return Diagnostic("left-out", message, span, help=advice, severity="warning")
+
+
 def not_a_number(span: Span, word: str) -> Diagnostic:
     return malformed(
         span, f"expected a number, found {word[:40]}", "is a `;` missing?" * ("(" in word)
@@ -43,7 +117,7 @@ def order_advice(rows: Floats) -> str:
     if len(rows) > 1 and any((gaps(other) <= ROUNDING).all() for other in others):
         return (
             "the numbers would sum to one in another order; a variable's own state changes "
-            "slowest in a BIF `table`, and fastest in XMLBIF 0.3"
+            "slowest in a BIF `table`, and fastest in XMLBIF 0.3, NET, XDSL, UAI and DNE"
         )
     return ""
 
@@ -62,8 +136,8 @@ def table_length(span: Span, found: int, name: str, shape: Sequence[int]) -> Dia
     )
 
 
-def no_table(span: Span, name: str) -> Diagnostic:
-    return Diagnostic("missing-rows", f"`{spell(name)}` has no table", span)
+def no_table(span: Span, name: str, advice: str = "") -> Diagnostic:
+    return Diagnostic("missing-rows", f"`{spell(name)}` has no table", span, help=advice)
 
 
 def rescaled(span: Span, total: float, row: str, count: int) -> Diagnostic:
@@ -77,8 +151,15 @@ def renamed(changes: Sequence[tuple[str, str]], format_name: str) -> Diagnostic:
     return Diagnostic(
         "renamed",
         f"other readers of {format_name} need plain names, so the file has {examples}",
-        help="comments keep the real names, and bnlang reads them back; XMLBIF needs no renaming",
+        help="it also keeps the real names, which bnlang reads back; XMLBIF needs no renaming",
         severity="warning",
+    )
+
+
+def only_read(kind: str) -> Diagnostic:
+    advice = "it writes bn, bif, xmlbif, net and xdsl"
+    return Diagnostic(
+        "unsupported", f"bnlang reads {kind.upper()}, but cannot write it", help=advice
     )
 
 

@@ -1,4 +1,4 @@
-"""Bytes to text, and numbers to text."""
+"""Bytes to text."""
 
 import codecs
 import json
@@ -49,9 +49,3 @@ def encode_like(text: str, old_text: str, old_data: bytes) -> bytes:
             if (mark + old_text).encode(encoding, "replace") == old_data:
                 return (mark + text).encode(encoding)
     return text.encode()
-
-
-def portable_number(value: float) -> str:
-    """At full precision, with a digit on both sides of the point, as some readers need."""
-    text = repr(value)
-    return text if "." in text else text.replace("e", ".0e")

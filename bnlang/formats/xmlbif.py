@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from bnlang.errors import ModelError, Report
 from bnlang.formats import mistakes
 from bnlang.formats.capacity import check_only_tables
-from bnlang.formats.draft import Draft, Read, domain_of, parse_numbers
-from bnlang.formats.markup import Element, escaped, parse_xml
-from bnlang.formats.text import portable_number
+from bnlang.formats.draft import Draft, Notes, Read
+from bnlang.formats.markup import Element, element, escaped, parse_xml
+from bnlang.formats.numbers import parse_numbers, portable_rows
+from bnlang.formats.positions import position_in, position_property
+from bnlang.formats.states import named_states
 from bnlang.network import Network
 
 _DOC = "description = "
@@ -25,41 +27,41 @@ def read(name: str, data: bytes) -> Read:
         )
     network = root.one("NETWORK")
     draft = Draft(root.span.source)
-    for element in network.all("VARIABLE"):
+    for node in network.all("VARIABLE"):
         with draft.report.recovering():
-            _declare(draft, element)
-    for element in network.all("DEFINITION", "PROBABILITY"):
+            _declare(draft, node)
+    for node in network.all("DEFINITION", "PROBABILITY"):
         with draft.report.recovering():
-            _define(draft, element)
+            _define(draft, node)
     return draft.finish()
 
 
-def _declare(draft: Draft, element: Element) -> None:
-    name = element.one("NAME").word
+def _declare(draft: Draft, node: Element) -> None:
+    name = node.one("NAME").word
     with draft.declaring(name) as finish:
-        kinds = [element.attributes.get("TYPE", "nature"), *(x.text for x in element.all("TYPE"))]
+        kinds = [node.attributes.get("TYPE", "nature"), *(x.text for x in node.all("TYPE"))]
         for kind in map(str.lower, kinds):
             if kind not in ("nature", "chance", "discrete"):
-                advice = "bnlang reads Bayesian networks, not influence diagrams"
-                what = f"the {kind} node `{name.text}`"
-                raise ModelError(mistakes.unsupported(element.span, what, advice))
-        properties = [each.text + " " for each in element.all("PROPERTY")]
+                raise ModelError(mistakes.unsupported_node(node.span, kind, name.text))
+        properties = [each.text + " " for each in node.all("PROPERTY")]
         doc = "\n".join(each[len(_DOC) :].rstrip() for each in properties if each.startswith(_DOC))
         doc = _ENCODED.sub(lambda code: chr(int(code[1], 16)), doc)
-        states = [each.word for each in element.all("OUTCOME", "VALUE")]
-        finish(
-            domain_of(name, states), "" if doc == name.text else doc
-        )  # aGrUM describes each by its own name
+        states = [each.word for each in node.all("OUTCOME", "VALUE")]
+        if doc == name.text and any(each.startswith("fast = ") for each in properties):
+            doc = ""  # aGrUM describes each variable by its own name
+        others = [each for each in properties if not each.startswith(_DOC)]
+        draft.leave_out("other tools' settings", when=not all(map(position_in, others)))
+        finish(named_states(name, states), Notes("", doc, position_in(" ".join(others))))
 
 
-def _define(draft: Draft, element: Element) -> None:
-    family = draft.family(element.one("FOR").word, [each.word for each in element.all("GIVEN")])
-    for part in element.all("ENTRY", "DEFAULT"):
+def _define(draft: Draft, node: Element) -> None:
+    family = draft.family(node.one("FOR").word, [each.word for each in node.all("GIVEN")])
+    for part in node.all("ENTRY", "DEFAULT"):
         raise ModelError(mistakes.unsupported(part.span, f"<{part.tag}>", "give one whole <TABLE>"))
-    table = element.one("TABLE")
+    table = node.one("TABLE")
     numbers = parse_numbers(table.text, table.span)
     # The two versions order a table differently, and the tag is the one sure sign of the version.
-    rows = family.rows_of(numbers, table.span, child_first=element.tag == "PROBABILITY")
+    rows = family.rows_of(numbers, table.span, child_first=node.tag == "PROBABILITY")
     draft.define(family, rows, lambda row: table.span)
 
 
@@ -68,21 +70,17 @@ def write(network: Network, report: Report) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
     yield '<BIF VERSION="0.3">\n<NETWORK>\n<NAME>bnlang</NAME>\n'
     for variable in network.variables.values():
-        yield '<VARIABLE TYPE="nature">\n' + _line("NAME", variable.name)
-        yield from (_line("OUTCOME", state) for state in variable.states)
+        yield '<VARIABLE TYPE="nature">\n' + element("NAME", variable.name, 2)
+        yield from (element("OUTCOME", state, 2) for state in variable.states)
         doc = _TO_ENCODE.sub(lambda sign: f"%{ord(sign[0]):X}", variable.doc)
         yield from (f"  <PROPERTY>{_DOC}{escaped(line)}</PROPERTY>\n" for line in doc.splitlines())
+        if variable.position:
+            yield element("PROPERTY", position_property(variable.position), 2)
         yield "</VARIABLE>\n"
     for variable in network.variables.values():
-        yield "<DEFINITION>\n" + _line("FOR", variable.name)
-        yield from (_line("GIVEN", parent) for parent in variable.parents)
+        yield "<DEFINITION>\n" + element("FOR", variable.name, 2)
+        yield from (element("GIVEN", parent, 2) for parent in variable.parents)
         yield "  <TABLE>\n"
-        for row in variable.table.reshape(-1, len(variable.domain)):
-            yield f"    {' '.join(map(portable_number, row.tolist()))}\n"
+        yield from (f"    {row}\n" for row in portable_rows(variable.table))
         yield "  </TABLE>\n</DEFINITION>\n"
     yield "</NETWORK>\n</BIF>\n"
-
-
-def _line(tag: str, text: str) -> str:
-    padded = ' xml:space="preserve"' if text != text.strip() else ""
-    return f"  <{tag}{padded}>{escaped(text)}</{tag}>\n"

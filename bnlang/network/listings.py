@@ -1,4 +1,4 @@
-"""Tables that plainly list every case, read in bulk. Large models are almost wholly these.
+"""Tables that plainly give each case one row, read in bulk. Large models are almost wholly these.
 
 Nothing here explains a mistake: it gives None, and a careful reader then goes row by row.
 """
@@ -13,26 +13,41 @@ from bnlang.network.model import Floats
 
 END_OF_ROW = "\0"  # no name holds it
 
-Find = Callable[[str], int | None]  # a state's position
+ANY = -1
+
+Find = Callable[[str], int | None]  # a state's position, or ANY
 
 
 def rows_by_case(
-    labels: list[str], finders: Sequence[Find], shape: Sequence[int]
+    labels: list[str], finders: Sequence[Find], shape: Sequence[int], has_else: bool = False
 ) -> NDArray[np.intp] | None:
-    """The number of each case's row. `labels` has a row's labels, END_OF_ROW, and so on."""
-    count, width = math.prod(shape), len(shape) + 1
-    if len(labels) != count * width or labels[width - 1 :: width] != [END_OF_ROW] * count:
+    """The number of each case's row, if it has just one. An `else` row comes after the others.
+
+    `labels` has a row's labels, END_OF_ROW, the next row's labels, and so on.
+    """
+    width, total = len(shape) + 1, math.prod(shape)
+    count = len(labels) // width
+    if len(labels) % width or labels[width - 1 :: width] != [END_OF_ROW] * count:
         return None
-    cases = np.zeros(count, np.intp)
+    owners, cases = np.arange(count), np.zeros(count, np.intp)
     for index, (find, states) in enumerate(zip(finders, shape, strict=True)):
         column = labels[index::width]
-        positions = {label: find(label) for label in set(column)}
-        if None in positions.values():
+        found = {label: find(label) for label in set(column)}
+        if None in found.values():
             return None
-        cases = cases * states + np.fromiter(map(positions.__getitem__, column), np.intp, count)
-    rows = np.full(count, -1)
-    rows[cases] = np.arange(count)
-    return None if rows.min() < 0 else rows
+        positions = np.fromiter(map(found.__getitem__, column), np.intp, count)[owners]
+        if ANY in found.values():
+            copies = np.where(positions == ANY, states, 1)
+            if copies.sum() > total:
+                return None
+            turns = np.arange(copies.sum()) - (copies.cumsum() - copies).repeat(copies)
+            owners, cases = owners.repeat(copies), cases.repeat(copies)
+            positions = np.maximum(positions, 0).repeat(copies) + turns
+        cases = cases * states + positions
+    rows = np.full(total, count)
+    rows[cases] = owners
+    covered = np.count_nonzero(rows < count)
+    return rows if covered == len(cases) and (covered < total) == has_else else None
 
 
 def distinct_rows(

@@ -15,8 +15,10 @@ from bnlang.network.contraction import contract, spread
 from bnlang.network.distributions import Distribution
 from bnlang.network.domain import Domain
 from bnlang.network.names import spell
+from bnlang.network.noisy import NoisyGate
 
 Floats = NDArray[np.float64]
+Position = tuple[int, int]  # in a drawing: to the right, and downwards
 
 
 class Densities(NamedTuple):
@@ -35,6 +37,7 @@ class Chain(NamedTuple):
 
     links: tuple["Variable", ...]
     shape: tuple[int, ...]  # of the one table
+    gate: NoisyGate | None = None  # what the links were made from, for writing it out
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,10 @@ class Variable:
     doc: str = ""
     plate: str | None = None
     written_numbers: int | None = field(default=None, repr=False)  # if not a plain table's
+    # From another tool's file, and only for writing it out:
+    caption: str = field(default="", repr=False)  # the first line of `doc`, if that is a title
+    position: Position | None = field(default=None, repr=False)
+    as_written: Floats | None = field(default=None, repr=False)  # `table` before its rescaling
 
     def __post_init__(self) -> None:
         if isinstance(self.definition, np.ndarray):
@@ -58,6 +65,10 @@ class Variable:
     @property
     def states(self) -> tuple[str, ...]:
         return self.domain.states
+
+    @property
+    def comment(self) -> str:
+        return self.doc.removeprefix(self.caption).lstrip("\n")
 
     @property
     def links(self) -> tuple["Variable", ...]:
@@ -122,6 +133,8 @@ class Network:
     """Variables by name, in the order they were written."""
 
     variables: Mapping[str, Variable]
+    doc: str = ""
+    unread: tuple[str, ...] = ()  # kinds of thing that its file held, and that are not here
 
     @classmethod
     def of(cls, variables: Iterable[Variable]) -> "Network":
@@ -158,4 +171,4 @@ class Network:
 
 def _uniform_root(variable: Variable) -> Variable:
     states = len(variable.domain)
-    return replace(variable, parents=(), definition=np.full(states, 1 / states))
+    return replace(variable, parents=(), definition=np.full(states, 1 / states), as_written=None)

@@ -30,7 +30,9 @@ def define_by_formula(
     """The last link of the variable's chain, and how many free numbers it has."""
     node, evaluator = tree.ungrouped(body.expression), Evaluator(scope, gates)
     if body.operator == "~" and isinstance(node, tree.Call) and node.function.text in NOISY_GATES:
-        return noisy_gate(node, subject, evaluator, gates)
+        gates.noisy = noisy_gate(node, subject, evaluator, gates)
+        written = len(node.arguments) * (len(subject.domain) - 1)
+        return Variable(*subject, *gates.noisy.last_link(gates.add)), written
     define = _function if body.operator == "=" else _drawn
     try:
         term, definition = define(node, subject, evaluator, gates)

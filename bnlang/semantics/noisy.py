@@ -1,16 +1,13 @@
-"""`noisy_or` and `noisy_max`: each cause that is present raises the effect, or fails to.
-
-The chain has one link for each cause, and holds the highest level so far. `noisy_or` is the case
-of two levels. Nothing is subtracted, so small probabilities keep their digits.
-"""
+"""`noisy_or` and `noisy_max`, from their arguments. `noisy_or` is the case of two levels."""
 
 import math
 
 import numpy as np
 
 from bnlang.errors import ModelError
-from bnlang.network import BOOLEAN, Floats, Variable, rows
+from bnlang.network import BOOLEAN, Domain, Floats, rows
 from bnlang.network.mistakes import repeated, row_sum
+from bnlang.network.noisy import Cause, NoisyGate
 from bnlang.semantics import mistakes
 from bnlang.semantics.entries import RowReader
 from bnlang.semantics.expressions import Evaluator
@@ -24,44 +21,45 @@ _FORMS = {
 }
 
 
-def noisy_gate(
-    call: tree.Call, subject: Subject, evaluator: Evaluator, gates: Gates
-) -> tuple[Variable, int]:
-    """The last link, and how many free numbers were written."""
+def noisy_gate(call: tree.Call, subject: Subject, evaluator: Evaluator, gates: Gates) -> NoisyGate:
     kind, domain = call.function.text, subject.domain
     pairs = [each for each in call.arguments if isinstance(each, tree.Pair)]
     if len(pairs) < len(call.arguments) or call.given:
         raise ModelError(mistakes.usage(call.span, kind, _FORMS[kind]))
-    true_first = domain.is_boolean and not domain.position_of_truth(True)
-    rising = not domain.is_real and list(domain.values or ()) == sorted(domain.values or ())
-    if not (domain.is_boolean if kind == "noisy_or" else rising):
+    falling = _is_falling(kind, domain)
+    if falling is None:
         raise ModelError(mistakes.wrong_gate(call.function.span, kind, subject.name))
-    levels = len(domain)
+
+    def draw(pair: tree.Pair) -> Floats:
+        row = _effect(pair, kind, subject, evaluator)
+        return row[::-1] if falling and kind == "noisy_max" else row
+
+    absent = np.eye(1, len(domain))[0]
     leaks = [pair for pair in pairs if _is_leak(pair, evaluator)]
     _check_distinct(pairs)
-    table = _effect(leaks[0], kind, subject, evaluator) if leaks else np.eye(1, levels)[0]
-    parents: tuple[str, ...] = ()
+    leak, causes = draw(leaks[0]) if leaks else absent, []
     for pair in pairs:
         if leaks and pair is leaks[0]:
             continue
         cause = evaluator.settled(evaluator.truth(pair.key))
         if not cause.variables:
             raise ModelError(mistakes.expected(pair.key.span, "a cause that mentions a variable"))
-        earlier = (gates.add(parents, table),) if parents else ()
-        gates.budget.claim(pair.span, (*cause.choice.shape, levels, levels))
+        gates.budget.claim(pair.span, (*cause.choice.shape, len(domain), len(domain)))
         present = np.array(cause.values, np.intp)[cause.choice]
-        steps = np.stack([np.eye(levels), _raising(_effect(pair, kind, subject, evaluator))])[
-            present
-        ]
-        table, parents = steps if earlier else table @ steps, cause.variables + earlier
-    table = table[..., ::-1] if true_first else table
-    return Variable(*subject, parents, table), len(pairs) * (levels - 1)
+        causes.append(Cause(cause.variables, np.stack([absent, draw(pair)])[present]))
+    return NoisyGate(leak, tuple(causes), falling)
 
 
-def _raising(effect: Floats) -> Floats:
-    """From the level so far to the higher of it and a draw from `effect`."""
-    higher = np.triu(np.broadcast_to(effect, (len(effect), len(effect))), 1)
-    return np.asarray(higher + np.diag(np.minimum(effect.cumsum(), 1)))
+def _is_falling(kind: str, domain: Domain) -> bool | None:
+    """Whether the last state is the absent one. None if the gate does not fit these states."""
+    values = list(domain.values or ())
+    if domain.declared_values and values == sorted(set(values), reverse=True):
+        return None if kind == "noisy_or" and len(values) != 2 else True
+    if kind == "noisy_or" and domain.is_boolean:
+        return not domain.position_of_truth(True)
+    if kind == "noisy_or" and not (len(domain.declared_values) == len(set(values)) == 2):
+        return None
+    return None if domain.is_real or values != sorted(values) else False
 
 
 def _is_leak(pair: tree.Pair, evaluator: Evaluator) -> bool:
@@ -81,7 +79,7 @@ def _check_distinct(pairs: list[tree.Pair]) -> None:
 
 
 def _effect(pair: tree.Pair, kind: str, subject: Subject, evaluator: Evaluator) -> Floats:
-    """The distribution of the effect, from absent upwards, when this cause acts alone."""
+    """The distribution of the effect, in the order of its states, when this cause acts alone."""
     value = pair.value
     if isinstance(value, tree.Vector) != (kind == "noisy_max"):
         raise ModelError(mistakes.usage(pair.span, kind, _FORMS[kind]))

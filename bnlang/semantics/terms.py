@@ -15,6 +15,7 @@ from bnlang.network.budget import Budget, check_limit, check_table
 from bnlang.network.contraction import spread
 from bnlang.network.distributions import Distribution
 from bnlang.network.model import hidden_name, hidden_variable
+from bnlang.network.noisy import NoisyGate
 from bnlang.semantics import mistakes
 from bnlang.semantics.numbers import Undefined
 
@@ -58,6 +59,7 @@ class Gates:
         self._owner, self.budget = owner, budget
         self.mentioned: dict[str, Span] = {}  # the variables of the model that were used
         self.is_open = True
+        self.noisy: NoisyGate | None = None  # if the chain is that of a noisy gate
         # A term's table is made last, when the whole chain is known to fit the budget.
         self._held: list[tuple[tuple[str, ...], Floats | Term]] = []
 
@@ -94,7 +96,7 @@ class Gates:
         """The definition of a variable with these parents, whose last link is given."""
         if last.parents == parents:
             return last.definition
-        return Chain((*self.variables(), last), shape)
+        return Chain((*self.variables(), last), shape, self.noisy)
 
 
 def combine(

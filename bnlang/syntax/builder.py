@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,6 +23,7 @@ class Progress:
     """What one parse has finished so far, which outlives a syntax error."""
 
     source: Source
+    parse_rows: Callable[[Span], tuple[tree.Row, ...]]
     statements: list[tree.Statement | tree.Close] = field(default_factory=list)
     comments: dict[int, Span] = field(default_factory=dict)
 
@@ -148,7 +150,7 @@ class Builder(Transformer[Token, Any]):
 
     def plain_table(self, children: Children) -> tree.Table:
         span = span_of(children[0])
-        return tree.Table(span, plain.PlainRows(span))
+        return tree.Table(span, plain.PlainRows(span, progress.get().parse_rows))
 
     def plain_set(self, children: Children) -> tree.Set:
         return plain.plain_set(span_of(children[0]))
@@ -165,7 +167,7 @@ class Builder(Transformer[Token, Any]):
     def items(self, children: Children) -> tuple[Any, ...]:
         return tuple(children)
 
-    parents = arguments = items
+    parents = arguments = rows = items
 
     def sum(self, children: Children) -> tree.Operation:
         operators = tuple(map(str, children[1::2]))

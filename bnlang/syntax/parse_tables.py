@@ -13,7 +13,7 @@ import lark
 from lark.grammar import Rule
 from lark.lexer import TerminalDef
 
-_OPTIONS: dict[str, Any] = {"parser": "lalr", "start": ["model", "question"]}
+_OPTIONS: dict[str, Any] = {"parser": "lalr", "start": ["model", "question", "rows"]}
 
 
 def save(grammar: Path) -> None:

@@ -39,12 +39,12 @@ def parse_model(source: Source, report: Report) -> tree.File:
 
 
 def parse_flat(source: Source) -> Parsed:
-    done = Progress(source)
+    done = Progress(source, _parse_rows)
     errors: list[Diagnostic] = []
     start, runs_on = 0, False
     while len(errors) < _MOST_SYNTAX_ERRORS:
         try:
-            _parse(done, "model", start)
+            _parse(done, "model", start, len(source.text))
             break
         except (UnexpectedInput, ModelError) as error:
             finished = done.statements[-1].span.end if done.statements else 0
@@ -77,16 +77,23 @@ def terminal_pattern(name: str) -> str:
 
 def parse_expression(source: Source) -> tree.Expression:
     try:
-        expression: tree.Expression = _parse(Progress(source), "question", 0)
+        expression: tree.Expression = _parse(
+            Progress(source, _parse_rows), "question", 0, len(source.text)
+        )
     except UnexpectedInput as error:
         raise ModelError(_failure(error, source, 0).diagnostic(in_model=False)) from None
     return expression
 
 
-def _parse(done: Progress, symbol: str, start: int) -> Any:
+def _parse_rows(span: Span) -> tuple[tree.Row, ...]:
+    rows: tuple[tree.Row, ...] = _parse(Progress(span.source, _parse_rows), "rows", *span[1:])
+    return rows
+
+
+def _parse(done: Progress, symbol: str, start: int, end: int) -> Any:
     reset = progress.set(done)
     try:
-        return _parser().parse(TextSlice(done.source.text, start, len(done.source.text)), symbol)
+        return _parser().parse(TextSlice(done.source.text, start, end), symbol)
     finally:
         progress.reset(reset)
 

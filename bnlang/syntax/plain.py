@@ -1,7 +1,7 @@
 """Tokens that stand for a whole set, row or table. They give the tree that their parts would."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from bnlang.errors import Span
@@ -10,7 +10,7 @@ from bnlang.syntax import tree
 _LABEL = r'(?P<label>(?P<digits>[0-9]+)|\w+|"[^"]+")'
 _LABEL_IN_A_SET = re.compile(_LABEL)
 _LABEL_IN_A_ROW = re.compile(rf"{_LABEL} *(?:,|(?P<colon>:)|(?P<arrow>->))? *")
-_ROW = re.compile(r'[\s;]*+((?:[^":-]++|"[^"]*+")++)(: *+[^;\r\n]++|-> *+(?:\w++|"[^"]*+"))')
+_ROW = re.compile(r'[\s;]*+((?:[^":-]++|"[^"]*+")++)((?:[^";\r\n]++|"[^"]*+")++)')
 
 
 def plain_set(span: Span) -> tree.Set:
@@ -40,7 +40,8 @@ def plain_row(span: Span) -> tree.Row:
 class PlainRows:
     """A table's rows. They become nodes only if someone asks, which a sound model never does."""
 
-    def __init__(self, table: Span) -> None:
+    def __init__(self, table: Span, parse: Callable[[Span], tuple[tree.Row, ...]]) -> None:
+        self._parse = parse
         self._span = Span(table.source, table.start + 1, table.end - 1)
 
     def __iter__(self) -> Iterator[tree.Row]:
@@ -54,10 +55,8 @@ class PlainRows:
         return _ROW.findall(self._span.source.text, self._span.start, self._span.end)
 
     @cached_property
-    def _rows(self) -> list[tree.Row]:
-        source, start, end = self._span
-        rows = _ROW.finditer(source.text, start, end)
-        return [plain_row(Span(source, x.start(1), x.start(2) + len(x[2].rstrip()))) for x in rows]
+    def _rows(self) -> tuple[tree.Row, ...]:
+        return self._parse(self._span)
 
 
 def _label(within: Span, found: re.Match[str]) -> tree.Name | tree.Number:

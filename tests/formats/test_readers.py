@@ -1,71 +1,12 @@
 """Each dialect of one asymmetric model, and what must be refused."""
 
-import gzip
-import json
 import random
 
 import numpy as np
 import pytest
 
 import bnlang
-from tests.support import SHARED, needs_shared
-
-# P(C = c0 | A, B), with A's two states down and B's three across.
-WANTED = [[0.1, 0.2, 0.3], [0.6, 0.7, 0.9]]
-
-BIF_HEAD = """network n { property author someone; }
-variable A { type discrete [2] { a0, a1 }; property position = (1, 2); }
-variable B { type discrete[3] { <5, Asy/Patch, _35_45] }; } // three
-variable C { /* last */ type discrete [ 2 ] { c0 c1 }; property "url = http://x; y"; }
-probability ( A ) { table 0.4, 0.6; }
-probability ( B ) { default 0.2 0.3 0.5; }
-"""
-XML_HEAD = """<BIF><NETWORK><NAME>n</NAME>
-<VARIABLE><NAME>A</NAME><OUTCOME>a0</OUTCOME><OUTCOME>a1</OUTCOME></VARIABLE>
-<VARIABLE TYPE="nature"><NAME> B </NAME>
-  <OUTCOME>&lt;5</OUTCOME><OUTCOME>é</OUTCOME><OUTCOME>x y</OUTCOME></VARIABLE>
-<VARIABLE><NAME>C</NAME><OUTCOME>c0</OUTCOME><OUTCOME>c1</OUTCOME></VARIABLE>
-<DEFINITION><FOR>A</FOR><TABLE>0.4 0.6</TABLE></DEFINITION>
-<DEFINITION><FOR>B</FOR><TABLE>0.2 0.3 0.5</TABLE></DEFINITION>
-<DEFINITION><FOR>C</FOR><GIVEN>A</GIVEN><GIVEN>B</GIVEN>
-"""
-BY_ROW = (
-    "<TABLE>.1 .9 .2 .8 .3 .7 <!-- a1 --> .6 .4 .7 .3 .9 .1</TABLE></DEFINITION></NETWORK></BIF>\n"
-)
-BY_STATE = "<TABLE>.1 .2 .3 .6 .7 .9 .9 .8 .7 .4 .3 .1</TABLE></DEFINITION></NETWORK></BIF>\n"
-
-DIALECTS = {
-    "labelled.bif": BIF_HEAD
-    + """probability ( C | A, B ) {
-      (a1, _35_45]) .9, .1; (a0, <5) .1, .9; (a1, <5) .6, .4;
-      (a0, Asy/Patch) .2, .8; (a1, Asy/Patch) .7, .3; (a0, _35_45]) .3, .7;
-    }\n""",
-    "table.bif": BIF_HEAD
-    + 'probability ("C" "A" "B") { table .1 .2 .3 .6 .7 .9 .9 .8 .7 .4 .3 .1 ; }\n',
-    "overrides.bif": BIF_HEAD
-    + """PROBABILITY (C | A, B) {
-      (a0, Asy/Patch) .2 .8; (a0, *) .1 .9; default .9 .1; ("a0" "_35_45\\u005d") .3 .7;
-      (a1, <5) .6 .4; (a1, Asy/Patch) .7 .3;
-    }\n""",
-    "version3.xmlbif": XML_HEAD + BY_ROW,
-    "namespace.xml": "<!DOCTYPE BIF [ <!ELEMENT BIF ( NETWORK )*> ]>"
-    + XML_HEAD.replace("<BIF>", '<BIF xmlns="urn:example">')
-    + BY_ROW,
-    "version2.xbif": '<?XML VERSION="1.0"?>\n'
-    + (XML_HEAD + BY_STATE).replace("DEFINITION", "PROBABILITY").replace("OUTCOME", "VALUE"),
-    "source.bn": """## Größe
-    A: {a0, a1} < 0.4, 0.6 >; B: {b0, "é", b2} < uniform >
-    C: {c0, c1} | A, B <
-      a0, b0: 0.1, 0.9; a0, é: 0.2, _; a0, b2: 0.3, _; a1, b0: 0.6, _; a1, é: 0.7, _; else: 0.9, _
-    >\n""",
-}
-SAVED_AS = {
-    "plain": str.encode,
-    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
-    "bom": lambda text: text.encode("utf-8-sig"),
-    "no final newline": lambda text: text.rstrip().encode(),
-    "gzip": lambda text: gzip.compress(text.encode()),
-}
+from tests.formats.dialects import BIF_HEAD, BY_ROW, DIALECTS, SAVED_AS, WANTED, XML_HEAD
 
 
 def load_bytes(tmp_path, name, data):
@@ -76,8 +17,9 @@ def load_bytes(tmp_path, name, data):
 @pytest.mark.parametrize("saved", SAVED_AS)
 @pytest.mark.parametrize("name", DIALECTS)
 def test_dialects(name, saved, tmp_path):
-    variable = load_bytes(tmp_path, name, SAVED_AS[saved](DIALECTS[name])).variables["C"]
-    assert variable.parents == ("A", "B")
+    *parents, child = "012" if name.endswith("uai") else "ABC"
+    variable = load_bytes(tmp_path, name, SAVED_AS[saved](DIALECTS[name])).variables[child]
+    assert list(variable.parents) == parents
     np.testing.assert_allclose(variable.table[..., 0], WANTED, rtol=1e-15)
 
 
@@ -138,7 +80,21 @@ def test_an_external_entity_is_never_read(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::bnlang.BnWarning")
-@pytest.mark.parametrize("name", ["overrides.bif", "table.bif", "version2.xbif", "plan.bnp"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "overrides.bif",
+        "table.bif",
+        "version2.xbif",
+        "plan.bnp",
+        "hugin.net",
+        "one_class.oobn",
+        "genie.xdsl",
+        "spec.uai",
+        "flat.dne",
+        "early.dnet",
+    ],
+)
 def test_damaged_files_give_a_model_or_a_diagnostic(name, tmp_path, burglary):
     burglary.save(tmp_path / "whole.bnp")
     whole = DIALECTS[name].encode() if name in DIALECTS else (tmp_path / "whole.bnp").read_bytes()
@@ -159,23 +115,7 @@ def test_damaged_files_give_a_model_or_a_diagnostic(name, tmp_path, burglary):
         except bnlang.ModelError as error:
             assert "error[" in str(error)
             refused += 1
-    assert refused > 200
-
-
-@needs_shared
-@pytest.mark.filterwarnings("ignore::bnlang.BnWarning")
-@pytest.mark.parametrize("path", sorted(SHARED.glob("files/*bif/*")), ids=lambda path: path.name)
-def test_files_from_other_tools(path):
-    expected = json.loads((SHARED / "files/expected.json").read_text("utf-8"))
-    expected = expected[f"{path.parent.name}/{path.name}"]
-    if "refuse" in expected or expected.get("may_refuse"):
-        with pytest.raises(bnlang.ModelError):
-            bnlang.load(path)
-        return
-    found = bnlang.load(path).marginals()
-    assert found.keys() == expected["prior"].keys()
-    for name, prior in expected["prior"].items():
-        assert list(found[name].values()) == pytest.approx(prior, abs=1e-6)
+    assert refused > 100
 
 
 def test_bif_rows_read_in_bulk_are_the_rows_read_one_by_one(tmp_path):

@@ -45,6 +45,7 @@ AWKWARD = [
     ],
 ]
 DOCS = ["", "x = 5% & <y> */ %3D", 'two "lines"\n\nof variable x { text }', "雨"]
+DOCS += ["a node b\\n // c /* states = (d); data = 1 potential (e)"]
 
 
 def awkward_model(seed, **options):
@@ -69,15 +70,18 @@ def awkward_model(seed, **options):
     )
 
 
-@pytest.mark.parametrize("suffix", ["bn", "bif", "xmlbif", "bnp", "bif.gz"])
+@pytest.mark.parametrize("suffix", ["bn", "bif", "xmlbif", "net", "xdsl", "bnp", "bif.gz"])
 def test_round_trip_with_awkward_names(suffix, tmp_path):
     for seed in range(40):
         model = awkward_model(seed)
         model.save(tmp_path / f"m.{suffix}")
-        assert_same_model(bnlang.load(tmp_path / f"m.{suffix}"), model)
+        found = bnlang.load(tmp_path / f"m.{suffix}")
+        if suffix == "xdsl":  # it must have parents first
+            found = model_of(Network.of(found.variables[name] for name in model.variables))
+        assert_same_model(found, model)
 
 
-@pytest.mark.parametrize("suffix", ["bn", "bif", "xmlbif"])
+@pytest.mark.parametrize("suffix", ["bn", "bif", "xmlbif", "net", "xdsl"])
 def test_tiny_probabilities_survive(suffix, tmp_path):
     model = bnlang.loads("A < 1 - 1e-20 >; B | A < T: 1e-300; F: 1 - 1e-9 / 3 >")
     model.save(tmp_path / f"m.{suffix}")

@@ -204,10 +204,10 @@ def test_and_and_or_of_200():
     assert model.query("P(not Any) == 1e-400") is True
 
 
-@pytest.mark.parametrize("suffix", ["bif", "xmlbif", "bn"])
+@pytest.mark.parametrize("suffix", ["bif", "xmlbif", "bn", "net", "xdsl"])
 def test_a_table_past_the_limit_is_not_exported(suffix, tmp_path):
     with pytest.raises(bnlang.TooLarge, match="`X` has 30 parents"):
-        loads(booleans(30, 0.1) + "X ~ noisy_or(C[*]: 0.1)").save(tmp_path / f"m.{suffix}")
+        loads(booleans(30, 0.1) + "X = count(C[*]) > 3").save(tmp_path / f"m.{suffix}")
     assert not list(tmp_path.iterdir())
 
 
@@ -371,7 +371,7 @@ def test_densities_far_beyond_a_double_still_balance():
         ("X: {a, b} ~ noisy_max(A: [0.5, 0.6])", "row-sum"),
         ("X | A = A and B", "parents"),
         ("X: bins(0, 1, 5, inf) ~ poisson(3); Y = X > 0", "bins"),
-        ("X: {severe = 2, none = 0} ~ noisy_max(A: [0.3, 0.7])", "type"),
+        ("X: {severe = 2, none = 0, mild = 1} ~ noisy_max(A: [0.3, 0.7, 0])", "type"),
         ("X = if A then B else F", "unknown-name"),
         ("for t in 0..1 { X[t] | A < t: 0.9; _: 0.1 > }", "ambiguous"),
         ("X = count(A[3..1]) > 0", "range"),

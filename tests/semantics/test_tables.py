@@ -1,6 +1,7 @@
 import itertools
 import math
 import random
+import re
 
 import numpy as np
 import pytest
@@ -134,7 +135,7 @@ def test_random_patterns_follow_the_rules():
     chance, accepted = random.Random(0), 0
     labels = {"0": [0], "1": [1], "2": [2], "_": [0, 1, 2], "0 or 2": [0, 2], "1..2": [1, 2]}
     cases = list(itertools.product(range(3), repeat=2))
-    for _ in range(400):
+    for _ in range(600):
         written = [
             (*chance.choices(list(labels), k=2), chance.choice([0.25, 0.5]))
             for _ in range(chance.randint(1, 4))
@@ -156,17 +157,29 @@ def test_a_table_read_in_bulk_is_the_table_read_row_by_row():
     """A comment inside a table keeps it from being one token. Some tables are spoilt on purpose."""
     chance = np.random.default_rng(0)
     kinds = {
-        "": (["true", "F"], ["0.25", "1", "1e-20", "0.1"]),
+        "": (["true", "F"], ["0.25", "1", "1e-20", "0.1", "uniform", "F = 0.3, true=0.7"]),
         ": {true, false}": (["T", "false"], ["0.3", "0.3, 0.7"]),
         ': {a, "b; c: ->", 7}': (
             ["a", '"b; c: ->"', "7"],
-            ["0.1,0.2 , 0.7", "0.333333, 0.333333, 0.333333"],
+            ["0.1,0.2 , 0.7", "0.333333, 0.333333, 0.333333", '7 = 0.5, "b; c: ->" = 0.5'],
         ),
         ": 1..2": (["1", '"2"'], ["0, 1", "0.5,0.5"]),
     }
-    spoilers = ["a: 1.5", "T, 1: 0.5", "a -> z", "7: 0.5, 0.6", "1: 0.5, 0.5", "F: 0.5"]
+    spoilers = [
+        "a: 1.5",
+        "T, 1: 0.5",
+        "a -> z",
+        "7: 0.5, 0.6",
+        "1: 0.5, 0.5",
+        "F: 0.5",
+        "_: uniform",
+        "else: uniform",
+        "_, _ -> 1",
+        "a: a = 0.5, a = 0.5",
+        "1: 1 = 0.5, 0.5",
+    ]
     sound = 0
-    for _ in range(400):
+    for _ in range(600):
         *above, own = (list(kinds)[i] for i in chance.integers(4, size=chance.integers(2, 4)))
         (states, numbers), rows = kinds[own], []
         for case in itertools.product(*(kinds[each][0] for each in above)):
@@ -175,7 +188,13 @@ def test_a_table_read_in_bulk_is_the_table_read_row_by_row():
             rows[-1] += chance.choice(["", "  "]) + chance.choice(states if certain else numbers)
         if chance.random() < 0.3:
             rows[0] = chance.choice([*spoilers, rows[1]])
-        body = chance.choice([";", " \r\n\t", "\n\n"]).join(chance.permutation(rows))
+        if chance.random() < 0.3:  # the last parent's states all get the first one's row
+            step = len(kinds[above[-1]][0])
+            rows = [re.sub(r"\w+(?=:| ->)", "_", row, count=1) for row in rows[::step]]
+        rows = list(chance.permutation(rows))
+        if chance.random() < 0.3:
+            rows[-1 - chance.integers(len(rows) // 2 + 1) :] = [f"else: {chance.choice(numbers)}"]
+        body = chance.choice([";", " \r\n\t", "\n\n"]).join(rows)
         head = "".join(f"P{i}{kind} < uniform >\n" for i, kind in enumerate(above))
         head += "param T = 1\n" * (chance.random() < 0.1)
         head += f"X{own} | {', '.join(f'P{i}' for i in range(len(above)))} <"
@@ -189,4 +208,4 @@ def test_a_table_read_in_bulk_is_the_table_read_row_by_row():
         found = outcome(f"{head}\n{body}>")
         assert found == outcome(f"{head} # slow\n{body}>")
         sound += isinstance(found, list)
-    assert 200 < sound < 350
+    assert 300 < sound < 550

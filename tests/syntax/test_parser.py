@@ -19,7 +19,10 @@ def test_the_grammar_has_no_conflicts(caplog):
     # A reduce/reduce conflict raises; a shift/reduce conflict is only logged.
     with caplog.at_level(logging.DEBUG, logger="lark"):
         lark.Lark(
-            GRAMMAR.read_text("utf-8"), parser="lalr", start=["model", "question"], debug=True
+            GRAMMAR.read_text("utf-8"),
+            parser="lalr",
+            start=["model", "question", "rows"],
+            debug=True,
         )
     assert "conflict" not in caplog.text.lower()
 
@@ -167,5 +170,5 @@ def test_saved_parse_tables_are_the_grammars_own(tmp_path):
     for name in ("burglary", "umbrella", "diagnosis"):
         text = (EXAMPLES / f"{name}.bn").read_text("utf-8")
         assert saved.parse(text, "model") == built.parse(text, "model")
-    grammar.write_text('model: "a"\nquestion: "b"')
+    grammar.write_text('model: "a"\nquestion: "b"\nrows: "c"')
     assert parse_tables.load(grammar).parse("b", "question").data == "question"

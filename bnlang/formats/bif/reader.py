@@ -11,9 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bnlang.errors import ModelError, Span
-from bnlang.formats import mistakes
+from bnlang.formats import mistakes, xmlbif
 from bnlang.formats.bif.scanner import Block, Scanner, label_texts
-from bnlang.formats.draft import Draft, Family, Read, Word, domain_of, may_underflow, parse_numbers
+from bnlang.formats.draft import Draft, Family, Notes, Read, Word
+from bnlang.formats.numbers import may_underflow, parse_numbers
+from bnlang.formats.positions import position_in
+from bnlang.formats.states import named_states
 from bnlang.formats.text import decode
 from bnlang.network import Domain, Floats
 from bnlang.network import mistakes as common
@@ -31,7 +34,10 @@ class _Spelling(NamedTuple):
 
 
 def read(name: str, data: bytes) -> Read:
-    return _Reader(Scanner(decode(name, data))).read()
+    source = decode(name, data)
+    if re.match(r"\s*<", source.text):  # Weka and others call XMLBIF by this name
+        return xmlbif.read(name, data)
+    return _Reader(Scanner(source)).read()
 
 
 class _Reader:
@@ -60,9 +66,8 @@ class _Reader:
         name = word._replace(text=kept.get(f"name {word.text}", word.text))
         with self._draft.declaring(name) as finish:
             self._spellings[word.text] = _Spelling(name.text, {})
-            found = [
-                each for each in self._scanner.statements(block) if each.lastgroup != "property"
-            ]
+            statements = self._scanner.statements(block)
+            found = [each for each in statements if each.lastgroup != "property"]
             if [each.lastgroup for each in found] != ["states"]:
                 raise ModelError(mistakes.malformed(word.span, "expected one `type discrete` here"))
             key = found[0]["count"], found[0]["states"], *kept.items()
@@ -70,7 +75,11 @@ class _Reader:
                 self._state_lists[key] = self._states(word, found[0], kept)
             domain, positions = self._state_lists[key]
             self._spellings[word.text] = _Spelling(name.text, positions)
-            finish(domain, kept.get("doc", ""))
+            properties = [each["property"] for each in statements if each.lastgroup == "property"]
+            self._draft.leave_out(
+                "other tools' settings", when=not all(map(position_in, properties))
+            )
+            finish(domain, Notes("", kept.get("doc", ""), position_in(" ".join(properties))))
 
     def _states(
         self, variable: Word, statement: re.Match[str], kept: dict[str, str]
@@ -80,7 +89,9 @@ class _Reader:
             count = self._scanner.span(statement, "count")
             raise ModelError(mistakes.state_count(count, count.text, len(states)))
         real = [Word(kept.get(f"state {text}", text), span) for text, span in states]
-        return domain_of(variable, real), {state.text: index for index, state in enumerate(states)}
+        return named_states(variable, real), {
+            state.text: index for index, state in enumerate(states)
+        }
 
     def _probability(self, block: Block) -> None:
         head = block.head

@@ -100,15 +100,12 @@ class Scanner:
 
     def _blank(self, match: re.Match[str]) -> str:
         if match[2]:
-            raise ModelError(
-                mistakes.malformed(self.span(match, 2), "this comment is never closed")
-            )
+            raise ModelError(mistakes.never_closed(self.span(match, 2), "comment"))
         return " " * len(match[0]) if match[1] else match[0]
 
     def _stuck(self, position: int, keyword: Span) -> ModelError:
         if "}" not in self._text[position:] or _BLOCK.match(self._text, position):
-            message = "this block is never closed"
-            return ModelError(mistakes.malformed(keyword, message, "is the file cut short?"))
+            return ModelError(mistakes.never_closed(keyword, "block"))
         line = self._rest_of_line(position)
         if re.match(r"type\s+(?!discrete)", line.text, re.IGNORECASE):
             return ModelError(mistakes.unsupported(line, "a variable that is not discrete"))

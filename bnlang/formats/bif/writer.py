@@ -5,23 +5,18 @@ import json
 from collections.abc import Iterator
 
 from bnlang.errors import Report
-from bnlang.formats import mistakes
 from bnlang.formats.capacity import check_only_tables
-from bnlang.formats.plain_names import plain_names
-from bnlang.formats.text import portable_number
+from bnlang.formats.numbers import portable_rows
+from bnlang.formats.positions import position_property
+from bnlang.formats.renaming import Renaming
 from bnlang.network import Network, Variable
 
 
 def write(network: Network, report: Report) -> Iterator[str]:
     check_only_tables(network, "BIF", report)
     variables = network.variables.values()
-    names = plain_names((variable.name for variable in variables), are_states=False)
-    states = {
-        variable.name: plain_names(variable.states, are_states=True) for variable in variables
-    }
-    renamings = itertools.chain(names.items(), *(each.items() for each in states.values()))
-    if changes := list(dict.fromkeys((old, new) for old, new in renamings if old != new)):
-        report.add(mistakes.renamed(changes, "BIF"))
+    plain = Renaming(network, "BIF", report)
+    names, states = plain.names, plain.states
     yield "network bnlang {\n}\n"
     for variable in variables:
         yield from _declaration(variable, names[variable.name], states[variable.name])
@@ -29,9 +24,9 @@ def write(network: Network, report: Report) -> Iterator[str]:
         parents = ", ".join(names[parent] for parent in variable.parents)
         yield f"probability ( {names[variable.name]}{' | ' if parents else ''}{parents} ) {{\n"
         cases = itertools.product(*(states[parent].values() for parent in variable.parents))
-        for case, row in zip(cases, variable.table.reshape(-1, len(variable.domain)), strict=True):
+        for case, row in zip(cases, portable_rows(variable.table, ", "), strict=True):
             label = f"({', '.join(case)})" if case else "table"
-            yield f"  {label} {', '.join(map(portable_number, row.tolist()))};\n"
+            yield f"  {label} {row};\n"
         yield "}\n"
 
 
@@ -44,4 +39,7 @@ def _declaration(variable: Variable, name: str, states: dict[str, str]) -> Itera
     yield from (
         f"  // state {new}: {json.dumps(old)}\n" for old, new in states.items() if old != new
     )
-    yield f"  type discrete [ {len(states)} ] {{ {', '.join(states.values())} }};\n}}\n"
+    yield f"  type discrete [ {len(states)} ] {{ {', '.join(states.values())} }};\n"
+    if variable.position:
+        yield f"  property {position_property(variable.position)};\n"
+    yield "}\n"

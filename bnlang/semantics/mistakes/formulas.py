@@ -62,7 +62,9 @@ def not_a_distribution(span: Span, found: str) -> Diagnostic:
 
 
 def wrong_gate(span: Span, gate: str, name: str) -> Diagnostic:
-    advice = "`noisy_or` makes a Boolean; `noisy_max` takes states that rise from absent"
+    advice = (
+        "`noisy_or` makes a Boolean; `noisy_max` takes states in order, by default absent first"
+    )
     return Diagnostic(
         "type", f"`{gate}` does not fit the states of {named(name)}", span, help=advice
     )

@@ -1,8 +1,14 @@
-"""Names that every other tool's reader accepts."""
+"""Names that every other tool's reader accepts, and the way back to the real ones."""
 
+import itertools
+import json
 import re
 import unicodedata
 from collections.abc import Iterable
+
+from bnlang.errors import Report
+from bnlang.formats import mistakes
+from bnlang.network import Network
 
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
@@ -11,6 +17,33 @@ _KEYWORDS = frozenset(
 ) | {"node", "net", "data", "potential"}
 _SIGNS = {"<=": " le ", ">=": " ge ", "<": " lt ", ">": " gt ", "+": " plus "}
 _SIGN = re.compile("|".join(map(re.escape, _SIGNS)))
+
+
+class Renaming:
+    def __init__(self, network: Network, format_name: str, report: Report) -> None:
+        self.names = plain_names(network.variables, are_states=False)
+        self.states = {
+            name: plain_names(variable.states, are_states=True)
+            for name, variable in network.variables.items()
+        }
+        pairs = itertools.chain(self.names.items(), *(x.items() for x in self.states.values()))
+        if changes := list(dict.fromkeys((old, new) for old, new in pairs if old != new)):
+            report.add(mistakes.renamed(changes, format_name))
+
+    def record(self, name: str) -> str:
+        """What `real_names` needs for a variable; empty if nothing of it was renamed."""
+        states = {new: old for old, new in self.states[name].items() if new != old}
+        is_renamed = states or self.names[name] != name
+        return json.dumps([self.names[name], name, states]) if is_renamed else ""
+
+
+def real_names(record: str, plain: str) -> tuple[str, dict[str, str]]:
+    """A variable's, and its states'. What has been renamed in another tool keeps its new name."""
+    try:
+        recorded, name, states = json.loads(record)
+        return str(name) if recorded == plain else plain, {x: str(states[x]) for x in states.keys()}  # noqa: SIM118
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return plain, {}
 
 
 def plain_names(names: Iterable[str], are_states: bool) -> dict[str, str]:

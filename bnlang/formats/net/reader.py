@@ -1,0 +1,126 @@
+import functools
+import re
+
+from bnlang.errors import ModelError, Span
+from bnlang.formats import mistakes
+from bnlang.formats.blocks import Block, parse_blocks
+from bnlang.formats.draft import Draft, Notes, Read, Word
+from bnlang.formats.net.strings import KEPT, exact_text
+from bnlang.formats.positions import centre_of, upside_down
+from bnlang.formats.renaming import real_names
+from bnlang.formats.states import described_states, named_states
+from bnlang.formats.text import decode
+from bnlang.network import Domain
+from bnlang.network.model import Position
+
+_COMMENT = r"%[^\r\n]*"
+_KINDS = {"node", "discrete", "continuous", "decision", "utility", "function", "temporal"}
+_READ = {"states", "subtype", "state_values", "label", "position", "hr_desc", "id", KEPT}
+_FIRST_ROW_LABELS = re.compile(r"%((?:\s+\S+=\S*)+)")
+
+
+def read(name: str, data: bytes) -> Read:
+    source = decode(name, data)
+    header, blocks = _contents(parse_blocks(source, _COMMENT))
+    reader = _Reader(header, [block for block in blocks if block.keyword in _KINDS])
+    for block in blocks:
+        if block.keyword not in (*_KINDS, "potential", "net"):
+            message = "expected `net`, `node` or `potential`"
+            raise ModelError(mistakes.malformed(block.head, message))
+    for keywords, step in ((_KINDS, reader.declare), (["potential"], reader.define)):
+        for block in blocks:
+            if block.keyword in keywords:
+                with reader.draft.report.recovering():
+                    step(block)
+    return reader.draft.finish(exact_text(header, "hr_desc"))
+
+
+def _contents(file: Block) -> tuple[Block, list[Block]]:
+    """The block with the network's own settings, and the others. A lone class is a network."""
+    classes = [block for block in file.children if block.keyword == "class"]
+    for block in (inner for each in (file, *classes) for inner in each.children):
+        for span in (block.head, *([] if block in classes else block.statements)):
+            _refuse_instance(span)
+    for span in (statement for each in classes for statement in each.statements):
+        _refuse_instance(span)
+    if classes and len(file.children) > 1:
+        raise ModelError(mistakes.object_oriented(classes[-1].head, "a file of several classes"))
+    if classes:
+        return classes[0], classes[0].children
+    headers = (block for block in file.children if block.keyword == "net")
+    return next(headers, file), file.children
+
+
+def _refuse_instance(span: Span) -> None:
+    if re.match(r"instance\s+\w+\s*:", span.text):
+        raise ModelError(mistakes.object_oriented(span, "an instance of a class"))
+
+
+class _Reader:
+    def __init__(self, header: Block, nodes: list[Block]) -> None:
+        self.draft = Draft(header.head.source)
+        self._is_agrums = header.string("software").startswith("aGrUM")
+        self._real_names: dict[str, str] = {}
+        drawn = ((node.words[-1].text, centre_of(node.string("position"))) for node in nodes)
+        self._positions: dict[str, Position] = upside_down({x: at for x, at in drawn if at})
+
+    def declare(self, node: Block) -> None:
+        *kinds, word = node.words
+        if not kinds:
+            raise ModelError(mistakes.malformed(node.head, "this node has no name"))
+        real, real_states = real_names(exact_text(node, KEPT, whole=True), word.text)
+        self._real_names[word.text] = real
+        with self.draft.declaring(word._replace(text=real)) as finish:
+            for kind in (each.text.lower() for each in kinds):
+                if kind not in ("discrete", "node"):
+                    raise ModelError(mistakes.unsupported_node(word.span, kind, word.text))
+            self.draft.leave_out("other tools' settings", when=not node.fields.keys() <= _READ)
+            domain = self._domain(word, node)
+            if real_states:
+                states = [Word(real_states.get(state, state), word.span) for state in domain.states]
+                domain = named_states(word, states)
+            caption, comment = exact_text(node, "label"), exact_text(node, "hr_desc")
+            finish(domain, Notes(caption, comment, self._positions.get(word.text)))
+
+    def _domain(self, word: Word, node: Block) -> Domain:
+        labels, subtype = node.items("states"), node.string("subtype").lower()
+        if subtype == "boolean" and [label.text for label in labels] in ([], ["", ""]):
+            return Domain(("false", "true"))
+        has_values = subtype in ("number", "interval") and "state_values" in node.fields
+        values = node.numbers("state_values").values().tolist() if has_values else []
+        self.draft.leave_out("values of states", when=has_values and all(x.text for x in labels))
+        return described_states(word, labels, values, are_edges=subtype == "interval")
+
+    def define(self, potential: Block) -> None:
+        words = potential.words[1:]
+        bar = next((i for i, word in enumerate(words) if word.span.text == "|"), len(words))
+        if bar != 1:
+            what = "a table of several variables at once" if bar else "a table of no variable"
+            raise ModelError(mistakes.unsupported(potential.head, what))
+        child, *parents = (
+            word._replace(text=self._real_names.get(word.text, word.text))
+            for word in words[:1] + words[2:]
+        )
+        family, fields = self.draft.family(child, parents), potential.fields
+        has_formula = "model_data" in fields and bool(fields["model_data"].text.strip("() \t\r\n"))
+        if "data" not in fields:
+            advice = "it has an expression; in Hugin, generate its table and save again"
+            raise ModelError(mistakes.no_table(potential.head, child.text, advice * has_formula))
+        if has_formula:
+            self.draft.report.add(mistakes.table_for_formula(fields["model_data"], child.text))
+        self.draft.leave_out("experience", when="experience" in fields or "fading" in fields)
+        numbers = potential.numbers("data")
+        rows = family.rows_of(numbers.values(), numbers.span)
+        place = functools.partial(numbers.row, len(family.domain))
+        if self._is_agrums and _first_parent_is_fastest(numbers.span, words[2:]):
+            self.draft.define(
+                family, family.with_first_parent_fastest(rows), lambda _: numbers.span
+            )
+        else:
+            self.draft.define(family, rows, place)
+
+
+def _first_parent_is_fastest(data: Span, parents: list[Word]) -> bool:
+    """So in older aGrUM. Any version labels each row with the fastest parent first."""
+    labels = _FIRST_ROW_LABELS.search(data.text)
+    return bool(labels and parents and labels[1].split()[0].partition("=")[0] == parents[0].text)

@@ -1,0 +1,55 @@
+"""Where variables stand in a drawing. Here x runs to the right, and y downwards."""
+
+import collections
+import re
+from collections.abc import Mapping
+
+from bnlang.network import Network
+from bnlang.network.graph import parents_first
+from bnlang.network.model import Position
+
+_NUMBER = r"[-+]?[0-9]{1,9}(?:\.[0-9]*)?"
+_PROPERTY = re.compile(rf"position\s*=\s*\(\s*({_NUMBER})\s*,\s*({_NUMBER})\s*\)", re.IGNORECASE)
+_MARGIN, _ACROSS, _DOWN = 60, 150, 100
+
+
+def position_in(text: str) -> Position | None:
+    """As BIF and XMLBIF write it."""
+    found = _PROPERTY.search(text)
+    return (round(float(found[1])), round(float(found[2]))) if found else None
+
+
+def position_property(position: Position) -> str:
+    return f"position = ({position[0]}, {position[1]})"
+
+
+def centre_of(text: str) -> Position | None:
+    """Of a point `x y` or a box `left top right bottom`. Anything else is no position."""
+    numbers = list(map(float, re.findall(_NUMBER, text)))
+    if len(numbers) not in (2, 4):
+        return None
+    return round((numbers[0] + numbers[-2]) / 2), round((numbers[1] + numbers[-1]) / 2)
+
+
+def upside_down(positions: Mapping[str, Position]) -> dict[str, Position]:
+    """Hugin's y runs upwards."""
+    heights = [y for _, y in positions.values()] or [0]
+    mirror = min(heights) + max(heights)
+    return {name: (x, mirror - y) for name, (x, y) in positions.items()}
+
+
+def placed(network: Network) -> dict[str, Position]:
+    """Their own positions if all have one, and else rows with parents above their children."""
+    own = {name: each.position for name, each in network.variables.items() if each.position}
+    if len(own) == len(network.variables):
+        left, top = (min(0, *axis) for axis in zip(*own.values(), strict=True))
+        right, down = (_MARGIN - least if least else 0 for least in (left, top))
+        return {name: (x + right, y + down) for name, (x, y) in own.items()}
+    depths: dict[str, int] = {}
+    filled: collections.Counter[int] = collections.Counter()
+    positions = {}
+    for name in parents_first({name: each.parents for name, each in network.variables.items()}):
+        depth = depths[name] = max((depths[each] + 1 for each in network[name].parents), default=0)
+        positions[name] = _MARGIN + _ACROSS * filled[depth], _MARGIN + _DOWN * depth
+        filled[depth] += 1
+    return positions

@@ -1,0 +1,97 @@
+"""The format of the UAI inference competitions. Variables and states are named `0`, `1`, ..."""
+
+import functools
+import re
+
+import numpy as np
+
+from bnlang.errors import ModelError, Source, Span
+from bnlang.formats import mistakes
+from bnlang.formats.draft import Draft, Notes, Read, Word
+from bnlang.formats.numbers import Numbers
+from bnlang.formats.states import counted_states, whole_number
+from bnlang.formats.text import decode
+from bnlang.network import limits
+from bnlang.network.budget import check_limit
+
+_WORD = re.compile(r"\S+")
+_AGRUM_SCOPE = re.compile(r"   # \S")  # it ends each scope with the variable's name, so spaced
+
+
+class _Words:
+    def __init__(self, source: Source) -> None:
+        self._source, self._position = source, 0
+        self._text = re.sub(r"#[^\r\n]*|\x1a", lambda found: " " * len(found[0]), source.text)
+
+    def take(self, wanted: str) -> Word:
+        word = self.following()
+        if word is None:
+            raise self._cut_short(wanted)
+        self._position = word.span.end
+        return word
+
+    def following(self) -> Word | None:
+        found = _WORD.search(self._text, self._position)
+        return Word(found[0], Span(self._source, *found.span())) if found else None
+
+    def count(self, wanted: str) -> int:
+        word = self.take(wanted)
+        check_limit(word.span, "this model", whole_number(word), "variable", limits.VARIABLES)
+        return int(word.text)
+
+    def table(self) -> Numbers:
+        size = self.take("a table")
+        check_limit(size.span, "this table", whole_number(size), "cell", limits.TABLE_CELLS)
+        found = re.compile(rf"(?:\s++\S++){{{int(size.text)}}}+").match(self._text, self._position)
+        if not found:
+            raise self._cut_short(f"the {int(size.text):,} numbers of its last table")
+        start, self._position = found.end() - len(found[0].lstrip()), found.end()
+        return Numbers(found[0].lstrip(), Span(self._source, start, found.end()))
+
+    def _cut_short(self, wanted: str) -> ModelError:
+        end = len(self._text.rstrip())
+        return ModelError(mistakes.ends_early(Span(self._source, max(0, end - 1), end), wanted))
+
+
+def read(name: str, data: bytes) -> Read:
+    source = decode(name, data)
+    words, draft = _Words(source), Draft(source)
+    kind = words.take("the word BAYES")
+    if kind.text.upper() == "MARKOV":
+        advice = "its factors are not conditional probabilities"
+        raise ModelError(mistakes.unsupported(kind.span, "a Markov network", advice))
+    if kind.text.upper() != "BAYES":
+        raise ModelError(mistakes.malformed(kind.span, "expected the word BAYES"))
+    for index in range(words.count("the number of variables")):
+        states = words.take("the number of each variable's states")
+        with draft.declaring(Word(str(index), states.span)) as finish:
+            finish(counted_states(states), Notes())
+    scopes = [_scope(words) for _ in range(words.count("the number of tables"))]
+    _check_child_is_last(scopes)
+    is_agrums = all(_AGRUM_SCOPE.match(source.text, scope[-1].span.end) for scope in scopes)
+    for *parents, child in scopes:
+        numbers = words.table()
+        with draft.report.recovering():
+            family = draft.family(child, parents)
+            rows = family.rows_of(numbers.values(), numbers.span)
+            if is_agrums and not np.array_equal(rows, family.with_first_parent_fastest(rows)):
+                raise ModelError(mistakes.agrum_order(child.span, "UAI"))
+            draft.define(family, rows, functools.partial(numbers.row, len(family.domain)))
+    if extra := words.following():
+        draft.report.add(mistakes.malformed(extra.span, "expected the end, after the last table"))
+    return draft.finish()
+
+
+def _scope(words: _Words) -> list[Word]:
+    first = words.following()
+    scope = [words.take("a table's variables") for _ in range(words.count("a table's variables"))]
+    if first and not scope:
+        raise ModelError(mistakes.malformed(first.span, "this table is of no variable"))
+    return [word._replace(text=str(whole_number(word))) for word in scope]
+
+
+def _check_child_is_last(scopes: list[list[Word]]) -> None:
+    firsts, lasts = ({scope[end].text for scope in scopes} for end in (0, -1))
+    if len(firsts) == len(scopes) > len(lasts):
+        scope = next(scope for scope in scopes if len(scope) > 1)
+        raise ModelError(mistakes.child_first(scope[0].span.to(scope[-1].span)))

@@ -1,0 +1,166 @@
+import itertools
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from bnlang.errors import ModelError
+from bnlang.formats import mistakes
+from bnlang.formats.draft import Draft, Family, Notes, Read, Word
+from bnlang.formats.markup import Element, parse_xml
+from bnlang.formats.numbers import parse_numbers
+from bnlang.formats.positions import centre_of
+from bnlang.formats.renaming import real_names
+from bnlang.formats.states import described_states, named_states, whole_number
+from bnlang.formats.xdsl.writer import KEPT
+from bnlang.network import Domain, Floats
+from bnlang.network.mistakes import unknown_state
+from bnlang.network.noisy import Cause, NoisyGate
+
+_LAST_AGRUM_KNOWN = (3, 3)  # up to here, it is known to put the first parent fastest
+_UNREAD = {
+    **{"SUBMODEL": "submodels", "TEXTBOX": "text boxes", "CASE": "stored cases"},
+    **dict.fromkeys(("INTERIOR", "FONT", "BARCHART"), "display settings"),
+}
+
+
+def read(name: str, data: bytes) -> Read:
+    (root,) = parse_xml(name, data).children
+    if root.tag != "SMILE":
+        raise ModelError(mistakes.malformed(root.span, "this XML is not XDSL: it has no <smile>"))
+    for dynamic in root.all("DYNAMIC"):
+        raise ModelError(mistakes.unsupported_node(dynamic.span, "temporal"))
+    reader = _Reader(root)
+    for step in (reader.declare, reader.define):
+        for node in root.one("NODES").children:
+            with reader.draft.report.recovering():
+                step(node)
+    return reader.draft.finish(reader.doc)
+
+
+def _below(root: Element) -> Iterator[Element]:
+    waiting = [root]
+    while waiting:
+        yield (element := waiting.pop())
+        waiting += element.children[::-1]
+
+
+def _comment(element: Element) -> str:
+    """GeNIe spells a line end as `\\n`."""
+    return re.sub(r"\\([n\\])", lambda found: "\n" if found[1] == "n" else "\\", element.text)
+
+
+class _Reader:
+    def __init__(self, root: Element) -> None:
+        self.draft, self.doc = Draft(root.span.source), ""
+        self._drawn: dict[str, Element] = {}
+        self._agrum: tuple[int, ...] = ()
+        self._real_names: dict[str, str] = {}
+        for element in _below(root):
+            self.draft.leave_out(_UNREAD.get(element.tag, ""), when=element.tag in _UNREAD)
+            if element.tag == "NODE":
+                self._drawn[element.attributes.get("ID", "")] = element
+            elif element.tag == "GENIE":
+                self.doc = "\n".join(map(_comment, element.all("COMMENT")))
+                if version := re.match(
+                    r"aGrUM (\d{1,9})\.(\d{1,9})", element.attributes.get("APP", "")
+                ):
+                    self._agrum = int(version[1]), int(version[2])
+
+    def declare(self, node: Element) -> None:
+        word = Word(node.attributes.get("ID", ""), node.span)
+        properties = {each.attributes.get("ID"): each.text for each in node.all("PROPERTY")}
+        real, real_states = real_names(properties.pop(KEPT, ""), word.text)
+        self._real_names[word.text] = real
+        self.draft.leave_out("other tools' settings", when=bool(properties))
+        with self.draft.declaring(word._replace(text=real)) as finish:
+            kind = "temporal" if "DYNAMIC" in node.attributes else node.tag.lower()
+            if kind not in ("cpt", "deterministic", "noisymax"):
+                raise ModelError(mistakes.unsupported_node(node.span, kind, word.text))
+            domain = self._domain(word, node)
+            if real_states:
+                states = [Word(real_states.get(state, state), word.span) for state in domain.states]
+                domain = named_states(word, states)
+            finish(domain, self._notes(self._drawn.get(word.text)))
+
+    def _domain(self, word: Word, node: Element) -> Domain:
+        labels = [Word(each.attributes.get("ID", ""), each.span) for each in node.all("STATE")]
+        for numbers in node.all("INTERVALS", "POINTVALUES"):
+            self.draft.leave_out("values of states", when=all(label.text for label in labels))
+            values = parse_numbers(numbers.text, numbers.span).tolist()
+            return described_states(word, labels, values, are_edges=numbers.tag == "INTERVALS")
+        return named_states(word, labels)
+
+    @staticmethod
+    def _notes(drawn: Element | None) -> Notes:
+        if drawn is None:
+            return Notes()
+        caption, box = (" ".join(x.text for x in drawn.all(tag)) for tag in ("NAME", "POSITION"))
+        return Notes(caption, "\n".join(map(_comment, drawn.all("COMMENT"))), centre_of(box))
+
+    def define(self, node: Element) -> None:
+        names = [(node.attributes.get("ID", ""), node.span)]
+        names += [(name, each.span) for each in node.all("PARENTS") for name in each.text.split()]
+        child, *parents = (Word(self._real_names.get(name, name), span) for name, span in names)
+        family = self.draft.family(child, parents, is_gate=node.tag == "NOISYMAX")
+        if node.tag == "NOISYMAX":
+            self._gate(family, node)
+        elif node.tag == "DETERMINISTIC":
+            results = node.one("RESULTINGSTATES")
+            positions = [_position(family, state, results) for state in results.text.split()]
+            self.draft.define_function(family, positions, results.span)
+        else:
+            table = node.one("PROBABILITIES")
+            rows = family.rows_of(parse_numbers(table.text, table.span), table.span)
+            self.draft.define(family, self._as_meant(family, rows, table), lambda _: table.span)
+
+    def _as_meant(self, family: Family, rows: Floats, table: Element) -> Floats:
+        meant = family.with_first_parent_fastest(rows) if self._agrum else rows
+        if self._agrum > _LAST_AGRUM_KNOWN and not np.array_equal(meant, rows):
+            raise ModelError(mistakes.agrum_order(table.span, "XDSL"))
+        return meant
+
+    def _gate(self, family: Family, node: Element) -> None:
+        """A row for each state of each parent, in the order of `strengths`, and then the leak."""
+        *sizes, levels = family.shape
+        table = node.one("PARAMETERS")
+        numbers = parse_numbers(table.text, table.span)
+        if numbers.size != (sum(sizes) + 1) * levels:
+            shape = sum(sizes) + 1, levels
+            raise ModelError(mistakes.table_length(table.span, numbers.size, family.name, shape))
+        labels = [
+            f"{parent}'s strength {rank + 1}"
+            for parent, size in zip(family.parents, sizes, strict=True)
+            for rank in range(size)
+        ]
+        *draws, leak = np.split(
+            self.draft.checked(
+                numbers.reshape(-1, levels), lambda _: table.span, [*labels, "the leak"].__getitem__
+            )[:, ::-1],
+            list(itertools.accumulate(sizes)),
+        )
+        causes = [
+            Cause((parent,), own[np.argsort(order)])
+            for parent, own, order in zip(
+                family.parents, draws, _strengths(node, sizes), strict=True
+            )
+        ]
+        self.draft.define_gate(family, NoisyGate(leak[0], tuple(causes), falling=True), node.span)
+
+
+def _position(family: Family, state: str, results: Element) -> int:
+    if state not in family.domain.positions:
+        raise ModelError(unknown_state(results.span, state, family.name, family.domain))
+    return family.domain.positions[state]
+
+
+def _strengths(node: Element, sizes: list[int]) -> list[list[int]]:
+    """For each parent, its states from the strongest down."""
+    for element in node.all("STRENGTHS"):
+        numbers = (whole_number(Word(text, element.span)) for text in element.text.split())
+        orders = [list(itertools.islice(numbers, size)) for size in sizes]
+        if list(numbers) or list(map(sorted, orders)) != [list(range(size)) for size in sizes]:
+            message = "<strengths> must list each state of each parent once"
+            raise ModelError(mistakes.malformed(element.span, message))
+        return orders
+    return [list(range(size)) for size in sizes]
