@@ -20,6 +20,7 @@ from pathlib import Path
 
 import commands
 import draws
+import modelling
 import networks
 import report
 from timing import Unfinished, in_a_process
@@ -32,11 +33,14 @@ COMPILED_PEER = {
     "compiling": ("andes", "water", "pathfinder"),
 }
 LOADING = ("load_bif", "load_bn")
-WORKS = (*EVERYWHERE, *COMPILED_PEER, *LOADING, "cold_start", "scoring")
+MODELLED = ("alarm", "hepar2", "munin2")
+WORKS = (*EVERYWHERE, *COMPILED_PEER, *LOADING, *report.MODELLING, "cold_start", "scoring")
 
 
 def works_for(name, source):
     yield from EVERYWHERE
+    if name in MODELLED:
+        yield from report.MODELLING
     if importlib.util.find_spec("ck"):
         yield from (work for work, names in COMPILED_PEER.items() if name in names)
     if isinstance(source, Path):
@@ -62,7 +66,8 @@ def measure_all(results, sources, works, seed):
         if wanted := [work for work in works_for(name, source) if work in works]:
             subject = networks.Subject(source, seed)
             for work in wanted:
-                attempt(results, work, name, functools.partial(getattr(networks, work), subject))
+                module = modelling if work in report.MODELLING else networks
+                attempt(results, work, name, functools.partial(getattr(module, work), subject))
     if "cold_start" in works:
         attempt(results, "cold_start", "burglary", commands.cold_start)
     if "scoring" in works and "alarm" in sources:

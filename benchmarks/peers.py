@@ -28,17 +28,49 @@ class PyAgrum:
         self._engine.setNumberOfThreads(1)
 
     def posteriors(self, known, targets):
+        self._observe(known)
+        self._engine.makeInference()
+        return [self._engine.posterior(self._nodes[name]) for name in targets]
+
+    def _observe(self, known):
         engine, nodes = self._engine, self._nodes
         for name in self._known.keys() - known.keys():
             engine.eraseEvidence(nodes[name])
         for name, code in known.items():
             (engine.chgEvidence if name in self._known else engine.addEvidence)(nodes[name], code)
         self._known = known
-        engine.makeInference()
-        return [engine.posterior(nodes[name]) for name in targets]
 
     def values(self, known, targets):
         return [each.tolist() for each in self.posteriors(known, targets)]
+
+    def explanation(self, known, _):
+        self._observe(known)
+        return self._engine.mpe().todict(withLabels=False)
+
+    def sample(self, rows):
+        """Returns a call that fetches the columns, so that only drawing them is timed."""
+        import pyagrum
+
+        generator = pyagrum.BNDatabaseGenerator(self._network)
+        generator.drawSamples(rows)
+        return lambda: generator.to_pandas(with_labels=False)
+
+    def fitter(self, codes):
+        import pandas as pd
+        import pyagrum
+
+        table = pd.DataFrame(codes).astype(str).replace("-1", "?")
+
+        def fit(iterations):
+            learner = pyagrum.BNLearner(table, self._network)
+            learner.setNumberOfThreads(1)
+            learner.useSmoothingPrior(0.1)
+            learner.useEM(1e-12)
+            learner.EMsetMaxIter(iterations)
+            learner.learnParameters(self._network.dag())
+            assert learner.EMnbrIterations() == iterations
+
+        return fit
 
 
 class Pgmpy:
@@ -49,7 +81,7 @@ class Pgmpy:
         from pgmpy.inference import VariableElimination
         from pgmpy.models import DiscreteBayesianNetwork
 
-        network = DiscreteBayesianNetwork()
+        network = self._network = DiscreteBayesianNetwork()
         network.add_nodes_from(model.variables)
         for name, variable in model.variables.items():
             network.add_edges_from((parent, name) for parent in variable.parents)
@@ -60,6 +92,33 @@ class Pgmpy:
 
     def values(self, known, targets):
         return [self._engine.query([name], known, show_progress=False).values for name in targets]
+
+    def explanation(self, known, targets):
+        return self._engine.map_query(targets, known, show_progress=False)
+
+    def sample(self, rows):
+        from pgmpy.sampling import BayesianModelSampling
+
+        sampler = BayesianModelSampling(self._network)
+        frame = sampler.forward_sample(rows, show_progress=False, n_jobs=1)
+        return lambda: frame
+
+    def fitter(self, codes, hidden):
+        import pandas as pd
+        from pgmpy.models import DiscreteBayesianNetwork
+        from pgmpy.parameter_estimator import DiscreteEM
+
+        states = {name: list(range(n)) for name, n in self._network.get_cardinality().items()}
+        latent = {hidden: len(states.pop(hidden))}
+
+        def fit(iterations):
+            network = DiscreteBayesianNetwork(self._network.edges, latents={hidden})
+            settings = {"max_iter": iterations, "atol": 0, "show_progress": False}
+            DiscreteEM(state_names=states, latent_card=latent, **settings).fit(
+                network, pd.DataFrame(codes)
+            )
+
+        return fit
 
 
 class CompiledKnowledge:

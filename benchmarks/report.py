@@ -20,11 +20,21 @@ COLUMNS = {
     "pgmpy": "Batch, against pgmpy",
     "threads": "Two threads",
 }
+MODELLING = {
+    "sample_pyagrum": "A sample, against pyAgrum",
+    "sample_pgmpy": "A sample, against pgmpy",
+    "explain_pyagrum": "An explanation in a batch, against pyAgrum",
+    "explain_pgmpy": "An explanation in a batch, against pgmpy",
+    "explain_one": "One explanation, against pyAgrum",
+    "em_pyagrum": "An EM iteration over gaps, against pyAgrum",
+    "em_pgmpy": "An EM iteration with a hidden variable, against pgmpy",
+}
 PAIRS = {
     "bare_kernel": "A row of a batch, against compiled-knowledge's bare kernel",
     "compiling": "Compiling, against compiled-knowledge",
     "load_bif": "Loading BIF, against pyAgrum",
     "load_bn": "Loading `.bn`, against our own time for BIF",
+    **MODELLING,
 }
 
 

@@ -1,6 +1,6 @@
 """A language for Bayesian networks, and a compiler for fast exact inference."""
 
-from bnlang.api import Answer, Model, Plan, load, loads
+from bnlang.api import Answer, Fit, Model, Plan, Sensitivity, load, loads
 from bnlang.errors import (
     BnError,
     BnWarning,
@@ -21,11 +21,13 @@ __all__ = [
     "BnWarning",
     "DataError",
     "Diagnostic",
+    "Fit",
     "ImpossibleEvidence",
     "Model",
     "ModelError",
     "Plan",
     "Results",
+    "Sensitivity",
     "TooLarge",
     "Variable",
     "load",

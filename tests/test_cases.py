@@ -41,6 +41,18 @@ def test_smoking(smoking):
     assert smoking.query("P(Smoking | Cancer = malignant)") == approx(wanted, abs=5e-7)
 
 
+def test_burglary_reordered(burglary):
+    built = burglary.reorder(["MaryCalls", "JohnCalls", "Alarm", "Burglary", "Earthquake"])
+    assert [variable.parents for variable in built.variables.values()] == [
+        (),
+        ("MaryCalls",),
+        ("MaryCalls", "JohnCalls"),
+        ("Alarm",),
+        ("Alarm", "Burglary"),
+    ]
+    assert (built.free_parameters, burglary.free_parameters) == (13, 10)
+
+
 def test_thirty_booleans_with_five_parents_each(bnc, tmp_path):
     lines = [f"X{i} < 0.5 >" for i in range(5)]
     for i in range(5, 30):
@@ -124,6 +136,24 @@ def test_uncertain_evidence_does_not_linger():
     model = loads("A < 0.2 >")
     assert model.query("P(A | likelihood(A: [true = 0.8, false = 0.2]))") == approx(0.5)
     assert model.query("P(A)") == approx(0.2)
+
+
+def test_explanation():
+    model = loads("A < 0.6 >; B | A < true: 0.5; false: 0.05 / 0.4 >")
+    assert model.query("argmax(*)") == {"A": "false", "B": "false"}
+    assert model.query("argmax(A)") == {"A": "true"}
+
+
+def test_noisy_explanation():
+    model = loads("A < 0.45 >; B < 0.45 >; C ~ noisy_or(A: 0.5, B: 0.5)")
+    assert model.query("argmax(* | C)") == {"A": "true", "B": "true"}
+
+
+def test_gaps_in_data(bnc, tmp_path):
+    (tmp_path / "m.bn").write_text("A < ? >; B | A < ? >")
+    (tmp_path / "rows.csv").write_text("A,B\n1,1\n1,\n1,\n0,0\n")
+    fitted = bnc("fit", tmp_path / "m.bn", tmp_path / "rows.csv", "--prior", 0).out
+    assert loads(fitted).query("P(A)") == 0.75
 
 
 def test_time():

@@ -85,3 +85,13 @@ def test_a_release_among_1_400_000_people(release):
         assert model.query("P(Release)") < 1e-4
     elif release[1] != "today":  # too few are ill on the first day to be sure
         assert model.query(f"P(Place = {release[0]}, Time = {release[1]})") > 0.99
+
+
+def test_the_credit_model_is_fitted_and_scores_fresh_rows(tmp_path):
+    runpy.run_path(str(EXAMPLES / "credit" / "lending.py"))["main"](tmp_path)
+    truth, fitted = map(bnlang.load, (EXAMPLES / "credit/borrowers.bn", tmp_path / "fitted.bn"))
+    for name, variable in truth.variables.items():
+        assert fitted.variables[name].table == pytest.approx(variable.table, abs=0.04)
+    rows = list(csv.DictReader((tmp_path / "scored.csv").read_text().splitlines()))
+    risks = [float(row["P(Default=true)"]) for row in rows if row["LatePayments"] == "1"]
+    assert len(rows) == 10_000 and risks == pytest.approx([0.15] * len(risks), abs=0.02)

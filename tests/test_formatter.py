@@ -84,20 +84,21 @@ def shaken(text, chance):
 def test_twice_changes_nothing_and_no_model_or_comment_is_lost(path, monkeypatch):
     monkeypatch.chdir(path.parent)
     monkeypatch.setattr("bnlang.formatter._meaning", lambda file: None)  # so that this test judges
-    chance, original = random.Random(0), bnlang.load(path)
+    chance, original = random.Random(0), bnlang.load(path).with_placeholders()
     for _ in range(12):
         text = shaken(path.read_text("utf-8"), chance)
         once = formatted(text)
         assert formatted(once) == once
         for pattern in ("(?<!x)#.*", r"[^\s;]"):
             assert re.findall(pattern, once) == re.findall(pattern, text)
-        model = bnlang.loads(once)
+        model = bnlang.loads(once).with_placeholders()
         assert "".join(model.export("bn")) == "".join(original.export("bn"))
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.name)
 def test_the_examples_and_generated_source_are_in_style(path):
-    for text in (path.read_text("utf-8"), "".join(bnlang.load(path).export("bn"))):
+    model = bnlang.load(path).with_placeholders()
+    for text in (path.read_text("utf-8"), "".join(model.export("bn"))):
         assert formatted(text) == text
 
 

@@ -4,8 +4,10 @@
 other files -> formats ----------+      +-> formats
 """
 
+from bnlang.api.fitting import Fit
 from bnlang.api.loading import load, loads
 from bnlang.api.model import Answer, Model
 from bnlang.api.plan import Plan
+from bnlang.api.sensitivity import Sensitivity
 
-__all__ = ["Answer", "Model", "Plan", "load", "loads"]
+__all__ = ["Answer", "Fit", "Model", "Plan", "Sensitivity", "load", "loads"]

@@ -4,34 +4,51 @@ import math
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from bnlang import files, formats
+from bnlang.api.fitting import Fit, fitted
 from bnlang.api.plan import Plan
+from bnlang.api.sampling import sampled
+from bnlang.api.sensitivity import Sensitivity, sensitivity
+from bnlang.api.source_files import SourceFiles
 from bnlang.errors import BnError, BnWarning, DataError, Report, Source
+from bnlang.errors.wording import counted
 from bnlang.files import PathLike, Paths
 from bnlang.formats.mistakes import only_read
 from bnlang.formats.omissions import omissions
 from bnlang.inference import mistakes
 from bnlang.inference.answers import Marginals, Nested
 from bnlang.inference.claims import Verdict, evaluate, judge
-from bnlang.inference.evidence import Evidence, Unknown, checked_unknown, observe, plan_lists
+from bnlang.inference.evidence import (
+    Evidence,
+    Unknown,
+    checked_unknown,
+    observe,
+    plan_lists,
+    whole_number,
+)
+from bnlang.inference.fitting import openings
+from bnlang.inference.maxima import Maximum
 from bnlang.inference.plates import plate_findings
+from bnlang.inference.reordering import reordered
 from bnlang.inference.rows import Job
 from bnlang.inference.world import Population, World
 from bnlang.network import Probability, Question, Variable
 from bnlang.network.mistakes import unknown_name
 from bnlang.network.request import Compiled
-from bnlang.semantics import Checked, Claim
-from bnlang.syntax import parse_expression
+from bnlang.semantics import Checked, analyse
 
 if TYPE_CHECKING:
     from bnlang.tables.streaming import Summary
 
 Data = Mapping[str, object]  # for each plate: a path, a frame, or a mapping of columns
+
+_REORDERED = "<reordered>"
 
 
 class Answer(NamedTuple):
@@ -39,13 +56,22 @@ class Answer(NamedTuple):
     question: Question | None  # None for an expression over several
     notes: tuple[str, ...]  # such as the bin that a value fell in
     population: dict[str, int]  # the rows of each plate
+    probability: Fraction | None = None  # of the states that `argmax` found
 
 
 class Model:
     """It never changes, so threads may share it."""
 
-    def __init__(self, checked: Checked, world: World, saved: Compiled | None = None) -> None:
-        self._checked, self._world, self._saved = checked, world, saved
+    PRIOR = 0.1  # the count that `fit` gives each open entry before any data
+
+    def __init__(
+        self,
+        checked: Checked,
+        world: World,
+        saved: Compiled | None = None,
+        fitted: Fit | None = None,
+    ) -> None:
+        self._checked, self._world, self._saved, self._fitted = checked, world, saved, fitted
         self._network = checked.network
 
     def __repr__(self) -> str:
@@ -59,6 +85,25 @@ class Model:
     def files(self) -> tuple[str, ...]:
         """What the model was read from."""
         return self._checked.files
+
+    @property
+    def source(self) -> str | None:
+        """The text of a `.bn` model's main file."""
+        return self._checked.text.main.text if self._checked.text else None
+
+    @property
+    def open_files(self) -> set[str]:
+        """Those that have a `?`."""
+        return {span.source.name for span in openings(self._network)}
+
+    @property
+    def fitted(self) -> Fit | None:
+        """How `fit` made this model, if it did."""
+        return self._fitted
+
+    @property
+    def free_parameters(self) -> int:
+        return sum(variable.free_parameters for variable in self.variables.values())
 
     @property
     def populations(self) -> Mapping[str, Population]:
@@ -77,7 +122,7 @@ class Model:
         checked_unknown(unknown)
         runner, populations = self._world.runner, dict(self._world.populations)
         for plate, table in data.items():
-            from bnlang.tables.sample import tally  # Polars is slow to import
+            from bnlang.tables.tally import tally  # Polars is slow to import
 
             if plate not in self._network.plates:
                 raise DataError(unknown_name(None, str(plate), self._network.plates, "plate"))
@@ -101,12 +146,91 @@ class Model:
 
     def answer(self, question: str, data: Data | None = None) -> Answer:
         """Like `query`, with notes, and with the digits of a probability below 1e-308."""
-        claim = Claim.of_query(parse_expression(Source("question", question)), self._checked.scope)
-        world = self.with_data(data)._world
+        claim, world = self._checked.claim(question), self.with_data(data)._world
         asked = [each for each in claim.questions.values() if isinstance(each, Probability)]
         notes = tuple(dict.fromkeys(note for each in asked for note in each.notes))
         rows = {plate: each.rows for plate, each in world.populations.items() if asked}
-        return Answer(evaluate(world, claim), claim.lone_question, notes, rows)
+        value = evaluate(world, claim)
+        if isinstance(value, Maximum):
+            return Answer(value.states, claim.lone_question, notes, rows, value.probability)
+        return Answer(value, claim.lone_question, notes, rows)
+
+    def explain(self, question: str, data: Data | None = None) -> list[str]:
+        """Lines that show how the answer comes about."""
+        from bnlang.inference.explaining import explanation
+
+        claim, world = self._checked.claim(question), self.with_data(data)._world
+        if claim.lone_question:
+            return explanation(world, claim.lone_question)
+        parts = ((span.text, explanation(world, each)) for span, each in claim.questions.items())
+        return [line for text, own in parts for line in (f"{text}:", *(f"  {x}" for x in own))]
+
+    def sensitivity(self, question: str, observed: Iterable[str] | None = None) -> Sensitivity:
+        """The slope of a probability by each number, and what each next observation would tell."""
+        return sensitivity(self._checked, self._world, question, observed)
+
+    def sample(self, n: int, given: Evidence | str | None = None, seed: int | None = None) -> Any:
+        """A Polars frame. `given` is a mapping, or text such as follows a question's bar."""
+        import polars as pl
+
+        from bnlang.tables.samples import frames
+
+        return pl.concat(frames(*sampled(self._checked, self._world, n, given, seed)))
+
+    def sample_file(
+        self,
+        n: int,
+        out: PathLike | BinaryIO,
+        given: Evidence | str | None = None,
+        seed: int | None = None,
+        *,
+        kind: str | None = None,
+        progress: Callable[[float], object] | None = None,
+    ) -> None:
+        """The same rows as `sample` gives, written in bounded memory."""
+        from bnlang.tables.samples import write_samples
+
+        write_samples(
+            *sampled(self._checked, self._world, n, given, seed),
+            out,
+            kind,
+            lambda rows: progress and progress(rows / (n or 1)),
+        )
+
+    def fit(
+        self,
+        table: Any,
+        prior: float = PRIOR,
+        seed: int = 0,
+        *,
+        unknown: Unknown = "error",
+        scheduler: str | None = None,
+        progress: Callable[[int, float], object] | None = None,
+    ) -> "Model":
+        """A model whose source has a number for each `?`. `progress` gets each EM objective."""
+        runner, seed = self._world.runner, whole_number("seed", seed)
+        checked, facts = fitted(
+            self._checked, runner, table, prior, seed, checked_unknown(unknown), scheduler, progress
+        )
+        return Model(checked, World(runner.on(checked.network)), fitted=facts)
+
+    def reorder(self, order: Iterable[str]) -> "Model":
+        """The same distribution, with each variable's parents a minimal set of those before it."""
+        names, _ = plan_lists(self._network, order, ())
+        network = reordered(self._world.runner, names)
+        count = sum(variable.free_parameters for variable in network.variables.values())
+        doc = (
+            f"{counted(count, 'free parameter')}, against {self.free_parameters:,} in the original."
+        )
+        text = "".join(formats.module("bn").write(replace(network, doc=doc), Report()))
+        checked = analyse(Source(_REORDERED, text), {}, SourceFiles().include)
+        return Model(checked, World(self._world.runner.on(checked.network)))
+
+    def with_placeholders(self) -> "Model":
+        """With even numbers in each open row: for costs, which depend on shapes alone."""
+        network = self._network.with_placeholders()
+        runner = replace(self._world.runner, network=network)
+        return Model(self._checked._replace(network=network), World(runner), self._saved)
 
     def marginals(self, evidence: Evidence | None = None, data: Data | None = None) -> Marginals:
         """The distribution of each variable that has states, and is not observed or in a plate."""
@@ -185,6 +309,13 @@ class Model:
         }
         return [*omissions(self._network, kind), *(what for what in source if source[what])]
 
+    @property
+    def _is_new_source(self) -> bool:
+        """Whether `fit` or `reorder` wrote its text, and that text alone is the whole model."""
+        text = self._checked.text
+        is_new = self._fitted or self.files == (_REORDERED,)
+        return bool(text and is_new and not (text.included or text.settings))
+
     def save(self, path: PathLike, kind: str | None = None) -> None:
         """Write the model in the format that `kind`, or else the file's suffix, names."""
         kind = kind or files.kind_of(path)
@@ -192,5 +323,7 @@ class Model:
             raise BnError(files.unknown_kind(path))
         if kind == "plan":
             self.compile().save(path)
+        elif kind == "bn" and self._is_new_source:
+            files.write_bytes(path, [(self.source or "").encode()])
         else:
             files.write_bytes(path, map(str.encode, self.export(kind)))

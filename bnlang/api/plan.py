@@ -10,7 +10,7 @@ from bnlang.errors import BnError
 from bnlang.files import PathLike
 from bnlang.inference.answers import Marginals
 from bnlang.inference.evidence import Evidence, Unknown, checked_unknown, observe, thread_count
-from bnlang.inference.rows import Job, Results
+from bnlang.inference.rows import Job, Maxima, Results
 from bnlang.network.request import Compiled
 from bnlang.planner.cost import Cost
 
@@ -44,6 +44,10 @@ class Plan:
     def run(self, codes: ArrayLike, threads: int | None = None) -> Results:
         """Answer rows of codes: for each observed variable a state's position, or -1."""
         return self._job.run(codes, thread_count(threads))
+
+    def argmax(self, codes: ArrayLike) -> Maxima:
+        """For each row of codes, the likeliest states of the targets together."""
+        return self._job.argmax(codes)
 
     def score(self, frame: Any, unknown: Unknown = "error", threads: int | None = None) -> Any:
         """A frame of the same kind, with `P(Target=state)` columns and `log_evidence` added."""

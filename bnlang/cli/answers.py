@@ -15,24 +15,35 @@ from bnlang.errors.render import display_width, printable
 from bnlang.errors.wording import counted, significant
 from bnlang.inference.claims import shown
 from bnlang.network import Probability
+from bnlang.syntax.columns import aligned
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _LONGEST_BAR = 30
 
 
-def json_line(text: str, answer: Answer) -> str:
-    value = answer.value
-    # JSON's numbers have no smallest size, so a tiny answer need not become 0.
-    number = isinstance(value, Fraction) and (
+def json_line(text: str, answer: Answer, reasons: list[str]) -> str:
+    fields: dict[str, object] = {"question": text, "value": answer.value}
+    extras = {
+        "probability": answer.probability,
+        "notes": answer.notes,
+        "population": answer.population,
+        "explanation": reasons,
+    }
+    fields |= {key: each for key, each in extras.items() if each}
+    return "{" + ", ".join(f'"{key}": {_as_json(each)}' for key, each in fields.items()) + "}"
+
+
+def _as_json(value: object) -> str:
+    """JSON's numbers have no smallest size, so a tiny answer need not become 0."""
+    if not isinstance(value, Fraction):
+        return json.dumps(value)
+    return (
         repr(float(value)) if not value or 1e-300 < abs(value) < 1e300 else significant(value, 15)
     )
-    extras = {"notes": answer.notes, "population": answer.population}
-    rest = "".join(f', "{key}": {json.dumps(each)}' for key, each in extras.items() if each)
-    return f'{{"question": {json.dumps(text)}, "value": {number or json.dumps(value)}{rest}}}'
 
 
-def text_lines(text: str, answer: Answer) -> Iterator[str]:
-    value, question, notes, population = answer
+def text_lines(text: str, answer: Answer, reasons: list[str]) -> Iterator[str]:
+    value, question, notes, population, probability = answer
     title = printable(" ".join(text.strip().splitlines()))
     if isinstance(value, bool | Fraction):
         yield f"{title} = {shown(value, 6)}"
@@ -40,12 +51,19 @@ def text_lines(text: str, answer: Answer) -> Iterator[str]:
         assert isinstance(question, Probability)
         yield typer.style(title, bold=True) if has_colour(sys.stdout) else title
         own = ["variable", "state"] if question.each_alone else list(question.free)
-        header = [*(f"given {name}" for name in question.cases), *own]
-        yield from _table(header, list(_leaves(value)))
+        header = [*(f"given {name}" for name in question.cases), *own, question.function]
+        if probability is None:
+            yield from _table(header, list(_leaves(value)))
+        else:
+            pairs = aligned([[name, "=", state] for name, state in value.items()])
+            yield from (f"  {pair.rstrip()}" for pair in pairs)
+            yield f"  with probability {significant(probability)}"
     yield from (printable(f"  where {note}") for note in notes)
     yield from (
         f"  given all {counted(rows, 'row')} of {plate}" for plate, rows in population.items()
     )
+    if reasons:
+        yield from ("", *(printable(f"  {line}") for line in reasons), "")
 
 
 def _leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], float]]:
@@ -59,7 +77,7 @@ def _leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str,
 def _table(header: list[str], leaves: list[tuple[tuple[str, ...], float]]) -> Iterator[str]:
     """Piped, every line is whole, for `grep`. In a terminal, repeated labels are left out."""
     terminal = sys.stdout.isatty()
-    rows = [[*header, "P"], *([*path, significant(number)] for path, number in leaves)]
+    rows = [header, *([*path, significant(number)] for path, number in leaves)]
     widths = [max(map(display_width, set(column))) for column in zip(*rows, strict=True)]
     room = min(_LONGEST_BAR, shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths) - 3)
 
@@ -79,7 +97,7 @@ def _table(header: list[str], leaves: list[tuple[tuple[str, ...], float]]) -> It
             cells = [
                 "" if cells[: i + 1] == above[: i + 1] else cell for i, cell in enumerate(cells)
             ]
-            bar = _bar(number, room)
+            bar = _bar(number, room) if header[-1] == "P" else ""
         yield f"{line(cells)}  {bar}".rstrip()
 
 

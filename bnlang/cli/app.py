@@ -16,6 +16,7 @@ import bnlang
 from bnlang import files
 from bnlang.cli import answers, options, output
 from bnlang.cli import info as information
+from bnlang.cli.modelling import fit, reorder, sample, sensitivity
 from bnlang.cli.options import (
     Data,
     Json,
@@ -133,7 +134,7 @@ def compile_(
         sys.stdout.buffer.writelines(map(str.encode, loaded.export(kind)))
         return _say_what_is_left_out(loaded.left_out(kind))
     out = out or str(Path(model.removesuffix(".gz")).with_suffix(".bnp"))
-    options.refuse_to_overwrite(out, loaded.files)
+    options.refuse_to_overwrite(out, loaded)
     if kind == Kind.plan:
         loaded.compile(options.names(targets), options.names(observed)).save(out)
     else:
@@ -158,6 +159,7 @@ def query(
     questions: Annotated[
         list[str] | None, typer.Argument(metavar="[QUESTION]...", help="The default is P(*).")
     ] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show how each comes about.")] = False,
     settings: Settings = None,
     data: Data = None,
     unknown: OnUnknown = Unknown.error,
@@ -173,6 +175,8 @@ def query(
       "P(Smoking | Cancer = malignant)"           a distribution
       "P(* | JohnCalls)"                          every unobserved variable
       "P(JohnCalls | do(Alarm))"                  an intervention
+      "E(1000 * Burglary | JohnCalls)"            an expectation
+      "argmax(* | JohnCalls)"                     the most probable explanation
       "independent(JohnCalls, MaryCalls | Alarm)" d-separation
     """
     loaded = options.with_data(
@@ -182,12 +186,15 @@ def query(
     for text in questions or ["P(*)"]:
         try:
             answer = loaded.answer(text)
+            reasons = loaded.explain(text) if explain else []
         except BnError as error:
             output.show(error.diagnostics)
             failed = True
             continue
-        for line in [answers.json_line(text, answer)] if json else answers.text_lines(text, answer):
-            print(line)
+        if json:
+            print(answers.json_line(text, answer, reasons))
+        else:
+            print(*answers.text_lines(text, answer, reasons), sep="\n")
     raise typer.Exit(failed)
 
 
@@ -226,7 +233,8 @@ def test(
     raise typer.Exit(failed)
 
 
-app.command()(score)
+for command in (score, sample, fit, sensitivity, reorder):
+    app.command()(command)
 
 
 @app.command()

@@ -22,10 +22,11 @@ def facts(
         "edges": sum(len(variable.parents) for variable in variables),
         "most_parents": max(len(variable.parents) for variable in variables),
         "most_states": max(len(variable.states) for variable in variables),
-        "parameters": sum(variable.free_parameters for variable in variables),
+        "parameters": model.free_parameters,
         "joint_parameters": joint,
         "log10_joint_cells": digits,
     }
+    model = model.with_placeholders()
     for key, gaps in (("plan", False), ("plan_with_gaps", True)):
         try:
             plan = model.compile(targets, observed)

@@ -23,6 +23,9 @@ _MODEL_HELP = "A .bn or .bnp file, or BIF, XMLBIF, NET, XDSL, UAI or DNE; gzippe
 
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL_HELP)]
 ModelFiles = Annotated[list[str], typer.Argument(metavar="MODEL...", help=_MODEL_HELP)]
+Tables = Annotated[
+    list[str], typer.Argument(metavar="DATA...", help="CSV or Parquet files, or a folder of them.")
+]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Override a `param`. May be repeated."),
@@ -77,8 +80,7 @@ def data_files(data: list[str] | None) -> dict[str, str]:
 def with_data(
     model: bnlang.Model, data: list[str] | None, unknown: Unknown, scheduler: str | None
 ) -> bnlang.Model:
-    if scheduler:  # Dask would log a traceback for each fault that gets our own message
-        logging.getLogger("distributed.client").disabled = True
+    quieten_dask(scheduler)
     model = model.with_data(data_files(data) or None, unknown.value, scheduler)
     for plate, population in model.populations.items():
         parts = [f"used {quoted(population.used)}"]
@@ -103,8 +105,25 @@ def load(
     )
 
 
-def refuse_to_overwrite(out: str, inputs: Iterable[str]) -> None:
-    if os.path.exists(out) and any(map(Path(out).samefile, filter(os.path.exists, inputs))):  # noqa: PTH110
+def one_or_many(tables: list[str]) -> str | list[str]:
+    return tables if len(tables) > 1 else tables[0]
+
+
+def quieten_dask(scheduler: str | None) -> None:
+    """It would log a traceback for each fault that gets our own message."""
+    if scheduler:
+        logging.getLogger("distributed.client").disabled = True
+
+
+def refuse_to_overwrite(out: str | None, model: bnlang.Model, tables: Iterable[str] = ()) -> None:
+    if not (out and os.path.exists(out)):  # noqa: PTH110
+        return
+    inputs = list(model.files)
+    for table in tables:
+        from bnlang.tables.pieces import paths_of  # after `load` has told Polars its threads
+
+        inputs += paths_of(table)
+    if any(map(Path(out).samefile, filter(os.path.exists, inputs))):
         raise typer.BadParameter(f"{out} is an input, which is never overwritten", param_hint="-o")
 
 

@@ -34,19 +34,33 @@ def remark(text: str) -> None:
 
 
 @contextlib.contextmanager
-def progress(label: str) -> Iterator[Callable[[float], None]]:
+def progress(label: str, hidden: bool = False) -> Iterator[Callable[[float], None]]:
     """Yields a call that takes the share done. A terminal gets a bar, if there is a wait."""
     with contextlib.ExitStack() as stack:
         bars: list[Any] = []
 
         def advance(share: float) -> None:
-            if not bars and 0 < share < 1 and sys.stderr.isatty():
+            if not bars and 0 < share < 1 and sys.stderr.isatty() and not hidden:
                 bar = typer.progressbar(length=_BAR_STEPS, label=label, file=sys.stderr)
                 bars.append(stack.enter_context(bar))
             for bar in bars:
                 bar.update(round(share * _BAR_STEPS) - bar.pos)
 
         yield advance
+
+
+@contextlib.contextmanager
+def status() -> Iterator[Callable[[str], None]]:
+    """For work of unknown length. In a terminal, each text takes the place of the last."""
+
+    def say(text: str) -> None:
+        if sys.stderr.isatty():
+            print(f"{text}\x1b[K", end="\r", file=sys.stderr, flush=True)
+
+    try:
+        yield say
+    finally:
+        say("")
 
 
 def print_json(record: dict[str, Any]) -> None:

@@ -16,10 +16,7 @@ if TYPE_CHECKING:
 
 def score(
     model: options.ModelFile,
-    table: Annotated[
-        list[str],
-        typer.Argument(metavar="DATA...", help="CSV or Parquet files, or a folder of them."),
-    ],
+    tables: options.Tables,
     out: options.Out = None,
     targets: Annotated[
         list[str] | None,
@@ -43,17 +40,11 @@ def score(
     Without -o, CSV goes to standard output.
     """
     loaded = options.load(model, settings, max_memory, threads)
-    if out:
-        from bnlang.tables.pieces import paths_of  # after `load` has told Polars its threads
-
-        tables = (
-            path for each in (*table, *options.data_files(data).values()) for path in paths_of(each)
-        )
-        options.refuse_to_overwrite(out, [*loaded.files, *tables])
+    options.refuse_to_overwrite(out, loaded, [*tables, *options.data_files(data).values()])
     loaded = options.with_data(loaded, data, unknown, scheduler)
     with output.progress("scoring") as progress:
         summary = loaded.score_file(
-            table if len(table) > 1 else table[0],
+            options.one_or_many(tables),
             out or sys.stdout.buffer,
             options.names(targets),
             options.names(observed),

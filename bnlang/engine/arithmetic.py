@@ -28,6 +28,10 @@ class Arithmetic(Protocol):
         self, a: Tensor, left: Labels, b: Tensor, right: Labels, out: Labels
     ) -> Tensor: ...
 
+    def maximise(
+        self, a: Tensor, left: Labels, b: Tensor, right: Labels, out: Labels
+    ) -> Tensor: ...
+
     def comparable(self, rows: Tensor) -> Floats:
         """Doubles in the same proportions along the last axis."""
 
@@ -40,6 +44,9 @@ class _Plain:
 
     def contract(self, a: Tensor, left: Labels, b: Tensor, right: Labels, out: Labels) -> Tensor:
         return (contract(a[0], left, b[0], right, out),)
+
+    def maximise(self, a: Tensor, left: Labels, b: Tensor, right: Labels, out: Labels) -> Tensor:
+        return (_largest(np.multiply, a[0], left, b[0], right, out),)
 
     def comparable(self, rows: Tensor) -> Floats:
         return rows[0]
@@ -70,8 +77,30 @@ class _Wide:
             total = some
         return tuple(pairing.restore(part, out) for part in _normalised(*total))
 
+    def maximise(self, a: Tensor, left: Labels, b: Tensor, right: Labels, out: Labels) -> Tensor:
+        """No sum is needed, so logarithms will do."""
+        with np.errstate(divide="ignore"):
+            logs = _largest(np.add, np.log2(a[0]) + a[1], left, np.log2(b[0]) + b[1], right, out)
+        exponent = np.maximum(np.ceil(logs), ZERO_EXPONENT)
+        return np.asarray(np.exp2(logs - exponent)), np.asarray(exponent)
+
     def comparable(self, rows: Tensor) -> Floats:
         return _aligned(*rows)[0]
+
+
+def _largest(
+    join: np.ufunc, a: Floats, left: Labels, b: Floats, right: Labels, out: Labels
+) -> Floats:
+    """The first label of the result runs fastest, as that is the long axis of rows if any is."""
+    gone = tuple([label for label in dict.fromkeys(left + right) if label not in out])
+    labels = gone + out[::-1]
+    terms = join(
+        *(
+            np.asarray(spread(np.asarray(x), own, labels), order="C")
+            for x, own in ((a, left), (b, right))
+        )
+    )
+    return np.asarray(terms.reshape(-1, *terms.shape[len(gone) :]).max(axis=0) if gone else terms).T
 
 
 def _contract_whole(a: Tensor, left: Labels, b: Tensor, right: Labels, out: Labels) -> Tensor:

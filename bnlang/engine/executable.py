@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from bnlang.engine.native import Native
 
 # No value or derivative exceeds 1, so whatever underflowed in a row this likely is negligible...
-_LIKELY_ENOUGH = 1e-200
+LIKELY_ENOUGH = 1e-200
 # ...beside any answer but one this small.
 SMALL_ANSWER = 1e-80
 
@@ -64,7 +64,7 @@ class Executable:
             return run_conditioned(run, self._program, rows) if conditioned else run(rows)
 
         outcome = attempt(batch, PLAIN)
-        doubtful = outcome.mantissa < _LIKELY_ENOUGH
+        doubtful = outcome.mantissa < LIKELY_ENOUGH
         if small_answers:
             doubtful |= (outcome.probabilities < SMALL_ANSWER).any(axis=1)
         waiting, chunk = np.flatnonzero(doubtful), rows_at_once(self._program)
@@ -80,7 +80,7 @@ class Executable:
         if not self._fits_native:
             return None
         numbers = (self._native or self._lowered()).run_one(codes)
-        return numbers if numbers[-1] >= _LIKELY_ENOUGH else None
+        return numbers if numbers[-1] >= LIKELY_ENOUGH else None
 
     def native_terms(self) -> float:
         """What one row takes once zeros are dropped and constants folded. This lowers it."""

@@ -5,12 +5,28 @@ import numpy as np
 from bnlang.engine.arithmetic import Arithmetic, Tensor
 from bnlang.engine.outcome import Batch, CodeOutOfRange, Codes, Outcome
 from bnlang.network import Floats
-from bnlang.planner.program import Contract, Indicator, Labels, Likelihood, Lookup, Program
+from bnlang.planner.program import (
+    Contract,
+    Indicator,
+    Labels,
+    Likelihood,
+    Lookup,
+    Maximise,
+    Program,
+)
 
-_ROW = -1  # the label of the axis along which the rows run
+ROW = -1  # the label of the axis along which the rows run
 
 
 def interpret(program: Program, batch: Batch, arithmetic: Arithmetic) -> Outcome:
+    with np.errstate(under="ignore", invalid="ignore"):
+        return _store(program, evaluate(program, batch, arithmetic), batch.rows, arithmetic)
+
+
+def evaluate(
+    program: Program, batch: Batch, arithmetic: Arithmetic
+) -> dict[int, tuple[Tensor, Labels]]:
+    """The Program's outputs. Those that differ from row to row have an axis for that."""
     tensors: dict[int, tuple[Tensor, Labels]] = {}
     positions = batch.codes.T.astype(np.intp)
     positions[list(program.optional)] += 1
@@ -20,16 +36,17 @@ def interpret(program: Program, batch: Batch, arithmetic: Arithmetic) -> Outcome
         for index, step in enumerate(program.steps):
             if isinstance(step, Contract):
                 (a, left), (b, right) = tensors[step.left], tensors[step.right]
-                labels = (_ROW, *step.labels) if _ROW in left or _ROW in right else step.labels
-                tensors[index] = arithmetic.contract(a, left, b, right, labels), labels
+                labels = (ROW, *step.labels) if ROW in left or ROW in right else step.labels
+                join = arithmetic.maximise if isinstance(step, Maximise) else arithmetic.contract
+                tensors[index] = join(a, left, b, right, labels), labels
             else:
                 parts = _load(program, step, batch, positions)
-                labels = (_ROW, *step.labels) if parts[0].ndim > len(step.labels) else step.labels
+                labels = (ROW, *step.labels) if parts[0].ndim > len(step.labels) else step.labels
                 tensors[index] = arithmetic.lift(*parts), labels
             for tensor in program.expiring[index]:
                 if tensor not in program.outputs:
                     del tensors[tensor]
-        return _store(program, tensors, batch.rows, arithmetic)
+    return tensors
 
 
 def _load(

@@ -44,6 +44,10 @@ class Outcome(NamedTuple):
         probabilities = np.empty((rows, width), order="F")
         return cls(probabilities, np.empty(rows), np.zeros(rows), np.empty(rows))
 
+    @property
+    def evidence(self) -> Weights:
+        return Weights(self.mantissa, self.exponent)
+
     def put(self, rows: Rows, part: "Outcome") -> None:
         if isinstance(rows, slice) or len(rows) < 256:
             self.probabilities[rows] = part.probabilities

@@ -5,18 +5,27 @@ from collections.abc import Container
 
 from bnlang.errors import ModelError, Report, TooLarge
 from bnlang.formats import mistakes
-from bnlang.network import Chain, Network, limits
-from bnlang.network.mistakes import over_limit
+from bnlang.network import Chain, Network, Open, limits
+from bnlang.network.mistakes import open_table, over_limit
 from bnlang.network.names import spell
+
+
+def check_closed(network: Network) -> None:
+    for variable in network.variables.values():
+        if isinstance(variable.definition, Open) and variable.definition.openings:
+            raise ModelError(open_table(variable.name, variable.definition.openings[0].span))
 
 
 def check_tables_fit(network: Network, gates: Container[str]) -> None:
     """Every chain is written as one table, but for some gates."""
+    check_closed(network)
     total = 0
     for name, variable in network.variables.items():
         if not (variable.domain.is_real or name in gates):
             chain = variable.definition
-            cells = math.prod(chain.shape) if isinstance(chain, Chain) else variable.table.size
+            cells = (
+                math.prod(chain.shape) if isinstance(chain, Chain) else variable.discrete_table.size
+            )
             total += cells
             if cells > limits.TABLE_CELLS or len(variable.parents) > limits.PARENTS:
                 raise TooLarge(mistakes.too_wide(name, len(variable.parents), cells))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bnlang.errors import BnError, Diagnostic, Note, Span
 from bnlang.errors.wording import significant
-from bnlang.inference.answers import Nested, answer
+from bnlang.inference.answers import Value, answer
 from bnlang.inference.world import World
 from bnlang.semantics import Claim
 from bnlang.semantics.unrolling import Place
@@ -21,7 +21,7 @@ class Verdict(NamedTuple):
         return self.failure is None
 
 
-def evaluate(world: World, claim: Claim) -> Fraction | bool | Nested:
+def evaluate(world: World, claim: Claim) -> Value:
     if question := claim.lone_question:
         return answer(world, question)
     return claim.value(answers_in(world, claim))
@@ -49,7 +49,7 @@ def answers_in(world: World, claim: Claim) -> dict[Span, Fraction | bool]:
     answers = {}
     for span, question in claim.questions.items():
         value = answer(world, question)
-        assert not isinstance(value, dict)
+        assert isinstance(value, Fraction | bool)
         answers[span] = value
     return answers
 

@@ -33,6 +33,7 @@ _RANGE = re.compile(r"(.*\[)(-?[0-9]{1,18})\.\.(-?[0-9]{1,18})(\].*)")
 class Observations(NamedTuple):
     states: dict[str, int]  # positions
     densities: dict[str, Finding]  # of the reals
+    readings: dict[str, float]  # their values
 
     def findings(self, network: Network) -> list[Finding]:
         findings = []
@@ -47,6 +48,12 @@ def positive_count(name: str, given: object) -> int:
     if not (isinstance(given, numbers.Real) and 1 <= float(given) < math.inf and given % 1 == 0):
         raise DataError(mistakes.wrong_argument(name, "a whole number above zero", given))
     return int(float(given))
+
+
+def whole_number(name: str, given: object) -> int:
+    if not (isinstance(given, numbers.Real) and 0 <= float(given) < math.inf and given % 1 == 0):
+        raise DataError(mistakes.wrong_argument(name, "a whole number, 0 or more", given))
+    return int(given) if isinstance(given, numbers.Integral) else int(float(given))
 
 
 def thread_count(given: object) -> int | None:
@@ -101,7 +108,7 @@ def observe(network: Network, evidence: Evidence | None) -> Observations:
     if evidence is not None and not hasattr(evidence, "items"):
         wanted = "a mapping from names to states"
         raise DataError(mistakes.wrong_argument("evidence", wanted, evidence))
-    found = Observations({}, {})
+    found = Observations({}, {}, {})
     for name, value in () if evidence is None else evidence.items():
         variable = variable_named(network, name)
         if value is None:
@@ -112,6 +119,7 @@ def observe(network: Network, evidence: Evidence | None) -> Observations:
             found.states[variable.name] = _position(variable, value)
         elif math.isfinite(number := _number(value)):
             text = f"{spell(variable.name)} = {number_text(number)}"
+            found.readings[variable.name] = number
             found.densities[variable.name] = as_finding(
                 network, Reading(variable.name, number, text)
             )

@@ -93,7 +93,7 @@ class Batches:
         self, request: Request, batch: Batch, prepared: Prepared, complete: int
     ) -> bool:
         """Whether the complete rows should go to the Program that slices every column."""
-        program, cost, _ = prepared.planned
+        program, cost, *_ = prepared.planned
         moving = batch.rows * (program.answer_starts[-1] + program.columns) * _TERMS_PER_MOVE
         if complete < max(FEWEST_ROWS_IN_A_BATCH, batch.rows // 8):
             return False
@@ -130,7 +130,7 @@ def _terms_and_outliers(
     prepared: Prepared, batch: Batch, rates: Floats
 ) -> tuple[Floats, NDArray[np.bool_]]:
     """Each row's terms; and the rows with far too many runs, if their own Program would pay."""
-    program, cost, _ = prepared.planned
+    program, cost, *_ = prepared.planned
     columns, states = choices(program, batch)
     expected = np.log1p(rates[columns] * (states.max(axis=0, initial=1) - 1)).sum()
     log_runs = np.log(states).sum(axis=1)

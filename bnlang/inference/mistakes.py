@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Sequence
 
 from bnlang.errors import Diagnostic, Note, Source, Span
-from bnlang.errors.wording import listed, quoted
+from bnlang.errors.wording import counted, listed, quoted
 from bnlang.network import Finding, Probability
 from bnlang.network.distributions import Distribution
 from bnlang.network.domain import number_text
@@ -52,7 +52,7 @@ def impossible_row(table: str, row: int) -> Diagnostic:
         "impossible",
         f"the evidence is impossible: row {row} has probability zero",
         Source(table).whole,
-        help="check that row, or the zeros in the plate's tables",
+        help="check that row, or the zeros in the tables",
     )
 
 
@@ -61,6 +61,38 @@ def infinite_density(
 ) -> Diagnostic:
     where = f"`{spell(name)} = {number_text(value)}`"
     return Diagnostic("range", f"the density of {distribution} is infinite at {where}", span)
+
+
+def not_with_plates(job: str, plate: str) -> Diagnostic:
+    message = f"{job} does not take a model with a plate, such as `{spell(plate)}`"
+    return Diagnostic("unsupported", message)
+
+
+def not_one_probability(span: Span) -> Diagnostic:
+    advice = "ask `P(A = a | ...)`; or `P(A | ...)` for only the next observation"
+    return Diagnostic("type", "expected one probability, or one distribution", span, help=advice)
+
+
+def nothing_to_fit() -> Diagnostic:
+    advice = "write `?` for each table, row or entry to be learnt: `B | A < ? >`"
+    return Diagnostic("open", "this model has no open table", help=advice)
+
+
+def rows_without_data(rows: Sequence[tuple[Span, str]]) -> Diagnostic:
+    names = listed((name for _, name in rows), most=12)
+    return Diagnostic(
+        "no-data",
+        f"the data says nothing of {counted(len(rows), 'row')}: {names}",
+        rows[0][0],
+        help="such a row shares its probability evenly; tie it to another, or write its numbers",
+        severity="warning",
+    )
+
+
+def not_converged(iterations: int) -> Diagnostic:
+    message = f"the fit was still improving after {iterations:,} iterations"
+    advice = "the data may not settle these numbers; try another seed, or fewer hidden states"
+    return Diagnostic("open", message, help=advice, severity="warning")
 
 
 def no_data(plate: str) -> Diagnostic:

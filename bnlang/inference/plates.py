@@ -35,6 +35,10 @@ class Sample(NamedTuple):
     tables: list[str]
     places: NDArray[np.int64]  # where each first stands, for messages: which table, and which row
 
+    def place(self, row: int) -> tuple[str, int]:
+        table, number = self.places[row].tolist()
+        return self.tables[table], number
+
 
 def plate_findings(runner: Runner, plate: str, sample: Sample) -> tuple[Finding, ...]:
     if not len(sample.counts):
@@ -93,9 +97,7 @@ class _Part:
             rows = slice(start, start + chunk)
             logs = self._log_likelihoods(rows)
             for row in np.flatnonzero(logs.max(axis=1) == -np.inf)[:1]:
-                table, number = self._sample.places[rows][row].tolist()
-                name = self._sample.tables[table]
-                raise ImpossibleEvidence(mistakes.impossible_row(name, number))
+                raise ImpossibleEvidence(mistakes.impossible_row(*self._sample.place(start + row)))
             logs *= counts[rows, np.newaxis]
             total += logs.sum(axis=0)
         weights, scale = Weights.of_logs(total)

@@ -1,10 +1,14 @@
 """The observed value of a `real` is a likelihood over its parents: its density under each."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 import numpy as np
 
+from bnlang.engine import Batch
 from bnlang.errors import DataError, Span
 from bnlang.inference import mistakes
-from bnlang.network import Densities, Finding, Floats, Network, Reading, Variable, Weights
+from bnlang.network import Densities, Finding, Floats, Network, Reading, Request, Variable, Weights
 from bnlang.network.distributions import log_densities
 
 
@@ -13,6 +17,21 @@ def as_finding(network: Network, reading: Reading) -> Finding:
     logs = log_likelihoods(variable, np.array([reading.value]), reading.span)
     weights, scale = Weights.of_logs(logs[0])
     return Finding(variable.links[-1].parents, weights, reading.text, reading.span, float(scale))
+
+
+def with_readings(
+    network: Network, request: Request, batch: Batch, reals: Mapping[str, Floats]
+) -> tuple[Request, Batch, Floats | float]:
+    """With some `real`s' values or NaN; and the log of the factor taken out of each row."""
+    variables = [network[name] for name in reals]
+    densities = [Weights.of_logs(log_likelihoods(each, reals[each.name])) for each in variables]
+    soft = request.soft + tuple([each.links[-1].parents for each in variables])
+    likelihoods = [*batch.likelihoods, *(weights for weights, _ in densities)]
+    return (
+        replace(request, soft=soft),
+        Batch(batch.codes, likelihoods),
+        sum(x for _, x in densities),
+    )
 
 
 def log_likelihoods(variable: Variable, values: Floats, span: Span | None = None) -> Floats:

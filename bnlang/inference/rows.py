@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bnlang.engine import UNKNOWN, Batch, CodeOutOfRange, Codes
+from bnlang.engine import UNKNOWN, CodeOutOfRange, Codes
 from bnlang.errors import DataError
 from bnlang.errors.wording import counted
 from bnlang.inference import mistakes
@@ -17,17 +17,23 @@ from bnlang.inference.answers import Marginals, marginals
 from bnlang.inference.conflicts import impossible
 from bnlang.inference.evidence import Observations
 from bnlang.inference.gaps import Batches
-from bnlang.inference.readings import log_likelihoods
+from bnlang.inference.maxima import likeliest
+from bnlang.inference.readings import with_readings
 from bnlang.inference.runner import FEWEST_ROWS_IN_A_BATCH, in_every_row
 from bnlang.inference.singles import Singles
 from bnlang.inference.world import World
-from bnlang.network import Finding, Floats, Request, Weights
+from bnlang.network import Finding, Floats, Request
 from bnlang.planner.plan import Planned
 
 
 class Results(NamedTuple):
     probabilities: Floats  # rows x the targets' states, in order; NaN in an impossible row
     log_evidence: Floats  # one a row; -inf for an impossible one
+
+
+class Maxima(NamedTuple):
+    codes: Codes  # rows x targets; -1 in an impossible row
+    log_probability: Floats  # of those states, given the row; NaN in an impossible one
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +110,28 @@ class Job:
             logs += math.fsum(finding.log_scale for finding in background)
         return Results(probabilities, logs)
 
+    def argmax(self, given: ArrayLike) -> Maxima:
+        """The targets' likeliest states together. What a row lacks is summed out."""
+        codes, runner = self._shaped(given), self.world.runner
+        logs = replace(self, targets=()).run(codes, None).log_evidence
+        gaps = (codes == UNKNOWN).sum(axis=0)
+        used = np.flatnonzero(gaps < len(codes)).tolist()
+        observed = tuple([self.observed[column] for column in used])
+        optional = frozenset([self.observed[column] for column in used if gaps[column]])
+        request, background = (
+            Request(self._complete.targets, observed, optional),
+            self.world.background(),
+        )
+        found, (mantissa, exponent) = likeliest(
+            runner, *in_every_row(background, request, codes[:, used])
+        )
+        found[mantissa == 0] = UNKNOWN
+        scale = math.fsum(finding.log_scale for finding in background)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return Maxima(
+                found, np.minimum(np.log(mantissa) + exponent * math.log(2) + scale - logs, 0)
+            )
+
     def _one_by_one(self, codes: Codes, background: Sequence[Finding]) -> Results:
         rows = (zip(self.observed, row, strict=True) for row in codes.tolist())
         known = ({name: code for name, code in row if code != UNKNOWN} for row in rows)
@@ -121,14 +149,10 @@ class Job:
     ) -> Results:
         if len(self._complete.observed) < len(self.observed):
             codes = codes[:, self._state_counts > 0]
-        request, batch = in_every_row(background, self._complete, codes)
-        variables = [self.world.network[name] for name in reals]
-        densities = [Weights.of_logs(log_likelihoods(x, reals[x.name])) for x in variables]
-        outcome = batches.run(
-            replace(request, soft=request.soft + tuple([x.links[-1].parents for x in variables])),
-            Batch(codes, [*batch.likelihoods, *(weights for weights, _ in densities)]),
-        )
-        for _, scale in densities:
+        work = in_every_row(background, self._complete, codes)
+        request, batch, scale = with_readings(self.world.network, *work, reals)
+        outcome = batches.run(request, batch)
+        if reals:
             outcome.log_evidence[:] += scale
         return Results(outcome.probabilities, outcome.log_evidence)
 

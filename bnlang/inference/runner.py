@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -23,6 +23,9 @@ _PROGRAMS_KEPT = 32
 _EFFORT_FOR_ONE, _EFFORT_FOR_BATCHES = 2, 4096
 
 
+Planner = Callable[[Network, Request, int, int], Planned]
+
+
 class Prepared(NamedTuple):
     planned: Planned
     executable: Executable
@@ -38,6 +41,8 @@ class Runner:
     def __post_init__(self) -> None:
         self.prepare = functools.lru_cache(_PROGRAMS_KEPT)(self._prepare)
         self.optional_columns = functools.lru_cache(_PROGRAMS_KEPT)(self._optional_columns)
+        self.traced = functools.lru_cache(_PROGRAMS_KEPT)(self._traced)
+        self._orders: dict[Request, Orders] | None = None  # shared by renumbered runners
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Runner, (self.network, self.max_memory, self.threads, self.hints)
@@ -45,12 +50,29 @@ class Runner:
     def on(self, network: Network) -> "Runner":
         return Runner(network, self.max_memory, self.threads)
 
+    def renumbered(self, network: Network) -> "Runner":
+        """On other numbers in the same tables, where what was found by searching still holds."""
+        runner = self.on(network)
+        runner._orders = {} if self._orders is None else self._orders
+        if self._orders is not None:
+            runner.optional_columns = self.optional_columns
+        return runner
+
     def given(
         self,
         findings: Sequence[Finding],
         targets: tuple[tuple[str, ...], ...] = (),
         cases: tuple[str, ...] = (),
     ) -> Outcome:
+        request, batch = self.request(findings, targets, cases)
+        return self.prepare(request, False).executable.run(batch, None, self.threads, True)
+
+    def request(
+        self,
+        findings: Sequence[Finding],
+        targets: tuple[tuple[str, ...], ...] = (),
+        cases: tuple[str, ...] = (),
+    ) -> tuple[Request, Batch]:
         """One row for each combination of the states of `cases`, the last changing fastest."""
         states: dict[str, int] = {}
         soft = []
@@ -66,8 +88,11 @@ class Runner:
         codes: Codes = np.empty((rows, len(cases) + len(fixed)), np.int32)
         codes[:, : len(cases)] = np.indices(shape).reshape(len(cases), rows).T
         codes[:, len(cases) :] = [states[name] for name in fixed]
-        request, batch = in_every_row(soft, Request(targets, (*cases, *fixed)), codes)
-        return self.prepare(request, False).executable.run(batch, None, self.threads, True)
+        return in_every_row(soft, Request(targets, (*cases, *fixed)), codes)
+
+    def _traced(self, planner: Planner, request: Request, for_batches: bool) -> Planned:
+        effort = _EFFORT_FOR_BATCHES if for_batches else _EFFORT_FOR_ONE
+        return planner(self.network.linked, request, self.max_memory, effort)
 
     def _optional_columns(self, request: Request, rates: tuple[float, ...]) -> frozenset[str]:
         """Which columns should stay in the graph, given the share of gaps in each."""
@@ -79,7 +104,10 @@ class Runner:
 
     def _prepare(self, request: Request, for_batches: bool) -> Prepared:
         effort = _EFFORT_FOR_BATCHES if for_batches else _EFFORT_FOR_ONE
-        planned = plan(self.network.linked, request, self.max_memory, effort, self.hints)
+        hints = (self._orders or {}).get(request, self.hints)
+        planned = plan(self.network.linked, request, self.max_memory, effort, hints)
+        if self._orders is not None:
+            self._orders[request] = planned.orders
         return Prepared(planned, Executable(planned.program, planned.cost, self.max_memory))
 
 

@@ -46,6 +46,8 @@ def prior(analysis: Analysis, name: str) -> str:
             waiting += variables[each].parents
     if not above[name].states or any(each.code == "cycle" for each in analysis.diagnostics):
         return ""
+    if any(each.is_open for each in above.values()):
+        return "The prior waits for open tables to be fitted."
     runner = Runner(Network(above), analysis.world.runner.max_memory, threads=1)
     try:
         numbers = runner.given([], ((name,),)).probabilities[0].tolist()
@@ -62,6 +64,8 @@ def _table(analysis: Analysis, variable: Variable) -> str:
     parents = [analysis.domains[name].states for name in variable.parents]
     cases, states = math.prod(map(len, parents)), variable.states
     if not (parents and states) or cases * len(states) > _MOST_CELLS or len(parents) > _MOST_STATES:
+        return ""
+    if variable.is_open:
         return ""
     more = ["..."] * (len(states) > _MOST_STATES)
     rows = [[*map(spell, variable.parents), "|", *map(spell_state, states[:_MOST_STATES]), *more]]

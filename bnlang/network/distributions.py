@@ -80,6 +80,22 @@ def log_densities(distributions: Sequence[Distribution], values: _Floats) -> _Fl
     return _by_family(distributions, len(values), lambda alike: _made(alike).logpdf(values))
 
 
+def draws(
+    distributions: Sequence[Distribution], which: NDArray[np.intp], chance: "np.random.Generator"
+) -> _Floats:
+    """A value from each of the distributions that `which` lists."""
+    from scipy import stats
+
+    values = np.empty(len(which))
+    for name, family in FAMILIES.items():
+        members = [index for index, each in enumerate(distributions) if each.family == name]
+        if (rows := np.isin(which, members)).any():
+            arguments = np.array([distributions[index].arguments for index in members], np.float64)
+            columns = arguments[np.searchsorted(members, which[rows])].T
+            values[rows] = family.make(stats, *columns).rvs(rows.sum(), random_state=chance)
+    return values
+
+
 def _by_family(
     distributions: Sequence[Distribution],
     width: int,

@@ -86,6 +86,11 @@ def _cycle(loop: Sequence[str], uses: Sequence[Span]) -> Diagnostic:
     )
 
 
+def open_table(name: str, span: Span | None = None) -> Diagnostic:
+    message = f"this needs the table of `{spell(name)}`, which is open"
+    return Diagnostic("open", message, span, help="fill it in from data with `bnc fit`")
+
+
 def row_sum(span: Span, total: float, row: str, advice: str) -> Diagnostic:
     return Diagnostic("row-sum", f"this row sums to {total:.15g}, not 1", span, row, advice)
 

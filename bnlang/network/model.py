@@ -1,7 +1,7 @@
 """A Bayesian network whose every check has passed."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bnlang.errors import ModelError, TooLarge
+from bnlang.errors import ModelError, Span, TooLarge
 from bnlang.network import limits, mistakes
 from bnlang.network.contraction import contract, spread
 from bnlang.network.distributions import Distribution
@@ -26,6 +26,32 @@ class Densities(NamedTuple):
 
     choice: NDArray[np.intp]  # among `distributions`, with an axis for each parent
     distributions: tuple[Distribution, ...]
+
+
+class Opening(NamedTuple):
+    """A row, or a whole table, that was written with `?`. All of its uses are tied."""
+
+    span: Span
+    fixed: tuple[float, ...]  # for each state; NaN where it is open
+    entries: tuple[tuple[int, Span], ...] = ()  # each `?` and its state, unless one stands for all
+    parents: tuple[Domain, ...] = ()  # if each of their cases has a row of its own
+    case: str = ""  # otherwise, the row's labels
+
+    @property
+    def rows(self) -> int:
+        return math.prod(map(len, self.parents))
+
+
+class Open(NamedTuple):
+    """A table that still has to be fitted."""
+
+    placeholder: Floats  # the open entries of a row share evenly what its others leave
+    owners: NDArray[np.int32]  # for each case, its opening or -1
+    openings: tuple[Opening, ...]
+
+    @classmethod
+    def whole(cls, shape: Sequence[int], *openings: Opening) -> "Open":
+        return cls(np.full(shape, 1 / shape[-1]), np.zeros(shape[:-1], np.int32), openings)
 
 
 class Chain(NamedTuple):
@@ -45,7 +71,7 @@ class Variable:
     name: str
     domain: Domain
     parents: tuple[str, ...]
-    definition: Floats | Densities | Chain = field(repr=False)
+    definition: Floats | Densities | Chain | Open = field(repr=False)
     doc: str = ""
     plate: str | None = None
     written_numbers: int | None = field(default=None, repr=False)  # if not a plain table's
@@ -67,6 +93,10 @@ class Variable:
         return self.domain.states
 
     @property
+    def is_open(self) -> bool:
+        return isinstance(self.definition, Open)
+
+    @property
     def comment(self) -> str:
         return self.doc.removeprefix(self.caption).lstrip("\n")
 
@@ -79,25 +109,35 @@ class Variable:
         """The parents' axes, then its own. A chain is multiplied out, if that fits the limit."""
         if isinstance(self.definition, np.ndarray):
             return self.definition
+        if isinstance(self.definition, Open):
+            spans = [opening.span for opening in self.definition.openings]
+            raise ModelError(mistakes.open_table(self.name, *spans[:1]))
         if isinstance(self.definition, Densities) or self.domain.is_real:
             raise ModelError(mistakes.no_table_for_real(self.name))
         return _multiplied_out(self, self.definition)
 
     @property
     def discrete_table(self) -> Floats | NDArray[np.intp]:
-        """The table, or for a `real` the one that picks its density."""
+        """The table, an open one's placeholder, or for a `real` the one that picks its density."""
+        if isinstance(self.definition, Open):
+            return self.definition.placeholder
         return self.definition.choice if isinstance(self.definition, Densities) else self.table
 
     @property
     def free_parameters(self) -> int:
         if self.written_numbers is not None:
             return self.written_numbers
-        return self.table.size - self.table.size // len(self.domain)
+        cells = self.discrete_table.size
+        return cells - cells // len(self.domain)
 
 
 def hidden_name(owner: str, number: int) -> str:
     """No name that a user can write holds this character."""
     return f"{owner}\0{number}"
+
+
+def is_hidden(name: str) -> bool:
+    return "\0" in name
 
 
 def hidden_variable(owner: str, number: int, parents: tuple[str, ...], table: Floats) -> Variable:
@@ -163,6 +203,13 @@ class Network:
 
     def extended(self, variables: Iterable[Variable]) -> "Network":
         return Network.of([*self.variables.values(), *variables])
+
+    def with_placeholders(self) -> "Network":
+        """For what depends on the shapes of tables alone."""
+        opened = (each for each in self.variables.values() if isinstance(each.definition, Open))
+        return self.extended(
+            replace(x, definition=np.asarray(x.discrete_table, float)) for x in opened
+        )
 
     def cut_above(self, names: Iterable[str]) -> "Network":
         """The network under `do`: these variables lose their parents, and favour no state."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from bnlang.errors import Span
 from bnlang.network.model import Floats, Variable
 
 _LOWEST_EXPONENT = -(2.0**40)
+_LOWEST_SHIFT = -3_400_000  # so that any answer above 1e-1000000 keeps its digits
 
 
 class Weights(NamedTuple):
@@ -21,6 +23,14 @@ class Weights(NamedTuple):
     @classmethod
     def of(cls, values: Floats) -> "Weights":
         return cls(values, np.zeros(values.shape))
+
+    def share_of(self, whole: "Weights") -> Fraction:
+        """Of the first number of each. A Fraction holds what is far below the smallest double."""
+        shift = self.exponent[0] - whole.exponent[0]
+        if not self.mantissa[0] or shift < _LOWEST_SHIFT:
+            return Fraction(0)
+        ratio = Fraction(self.mantissa[0]) / Fraction(whole.mantissa[0]) * Fraction(2) ** int(shift)
+        return min(ratio, Fraction(1))
 
     @classmethod
     def of_logs(cls, logs: Floats) -> tuple["Weights", Floats]:
@@ -57,6 +67,11 @@ class Reading(NamedTuple):
     span: Span | None = None
 
 
+class Summand(NamedTuple):
+    variables: tuple[str, ...]
+    values: Floats  # for each combination of their states, the last changing fastest
+
+
 @dataclass(frozen=True, eq=False)
 class Probability:
     """P(free, events | cases, given, readings), once for each combination of the cases' states."""
@@ -71,10 +86,19 @@ class Probability:
     gates: tuple[Variable, ...]  # hidden variables that stand for events over many variables
     each_alone: bool  # `*`: a distribution for each free variable, not one joint table
     notes: tuple[str, ...]  # how the question was read, where that is more than it says
+    function: str = "P"  # or `argmax`, over the free variables; or `E`, of the sum of some terms
+    terms: tuple[Summand, ...] = ()
 
     @property
     def is_single(self) -> bool:
         return not (self.free or self.cases or self.each_alone)
+
+    @property
+    def targets(self) -> tuple[tuple[str, ...], ...]:
+        if self.terms:
+            return tuple(term.variables for term in self.terms if term.variables)
+        joint = self.free and not self.each_alone
+        return (self.free,) if joint else tuple((name,) for name in self.free)
 
 
 @dataclass(frozen=True)

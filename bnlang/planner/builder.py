@@ -1,9 +1,11 @@
 """Writing a Program step by step, without writing any step twice."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from bnlang.network import Floats
-from bnlang.planner.program import Contract, Labels, Likelihood, Lookup, Program, Step
+from bnlang.planner.program import Choose, Contract, Labels, Likelihood, Lookup, Program, Step
 
 ONE = 0  # the tensor that is the scalar 1
 
@@ -44,12 +46,14 @@ class Builder:
         self._tables.append(table)
         return self.add(Lookup(len(self._tables) - 1, columns, labels))
 
-    def contract(self, left: int, right: int, keep: frozenset[int]) -> int:
+    def contract(
+        self, left: int, right: int, keep: frozenset[int], kind: type[Contract] = Contract
+    ) -> int:
         """Multiply, and sum over all labels but `keep`. A label on neither side adds no axis."""
         present = {*self.steps[left].labels, *self.steps[right].labels}
         if ONE in (left, right) and present <= keep:
             return max(left, right)
-        return self.add(Contract(min(left, right), max(left, right), tuple(sorted(present & keep))))
+        return self.add(kind(min(left, right), max(left, right), tuple(sorted(present & keep))))
 
     def arrange(self, tensor: int, labels: Labels) -> int:
         """The same numbers, with their axes in the given order."""
@@ -57,7 +61,7 @@ class Builder:
             return tensor
         return self.add(Contract(ONE, tensor, labels))
 
-    def finish(self, answers: list[int], evidence: int) -> Program:
+    def finish(self, answers: list[int], evidence: int, choices: Sequence[Choose]) -> Program:
         return Program(
             steps=tuple(self.steps),
             answers=tuple(answers),
@@ -67,4 +71,5 @@ class Builder:
             likelihood_sizes=tuple(self._likelihood_sizes),
             optional=frozenset(self.optional),
             tables=tuple(self._tables),
+            choices=tuple(choices),
         ).without_dead_steps()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from bnlang.errors import Diagnostic, TooLarge
 from bnlang.errors.wording import amount, byte_size
 from bnlang.planner.ordering import HOPELESS
-from bnlang.planner.program import Contract, Program
+from bnlang.planner.program import Contract, Maximise, Program
 
 # A mantissa and an exponent in the underflow rerun, or a number and its mask of zeros.
 _BYTES_PER_CELL = 17
@@ -22,6 +22,7 @@ class Cost(NamedTuple):
 
 def estimate(program: Program) -> Cost:
     cells = program.tensor_cells
+    kept = {tensor for choice in program.choices for tensor in choice[:2]}
     operations = live = peak = 0
     for position, step in enumerate(program.steps):
         live += cells[position]
@@ -29,8 +30,9 @@ def estimate(program: Program) -> Cost:
         if isinstance(step, Contract):
             operations += program.terms(step)
             scratch = cells[step.left] + cells[step.right] + cells[position]  # rearranged copies
+            scratch += program.terms(step) * isinstance(step, Maximise)
         peak = max(peak, live + scratch)
-        live -= sum([cells[tensor] for tensor in program.expiring[position]])
+        live -= sum([cells[tensor] for tensor in program.expiring[position] if tensor not in kept])
     memory = (peak + program.answer_starts[-1]) * _BYTES_PER_CELL
     return Cost(len(program.steps), operations, max(cells), memory)
 

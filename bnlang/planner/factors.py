@@ -27,7 +27,7 @@ class Factors:
         self._network, self._builder = network, builder
         targets = {name: None for target in request.targets for name in target}
         soft = [name for scope in request.soft for name in scope]
-        names = ancestors(network, [*request.observed, *soft, *targets])
+        names = self.names = ancestors(network, [*request.observed, *soft, *targets])
         self._column = {
             name: builder.column(len(network[name].domain), name in request.optional)
             for name in request.observed
@@ -47,6 +47,9 @@ class Factors:
     def of(self, names: Iterable[str]) -> list[Factor]:
         """The factors of some variables, which must include those of every input."""
         return [factor for name in names for factor in self._of[name]] + self._likelihoods
+
+    def table(self, name: str) -> Factor:
+        return self._of[name][0]
 
     def scope(self, names: Iterable[str]) -> Scope:
         """The labels of those variables that are left in the graph."""

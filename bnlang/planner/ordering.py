@@ -97,29 +97,36 @@ def summed_scopes(
         graph.eliminate(label)
 
 
-def search(scopes: Iterable[Scope], sizes: Sequence[int], rows: int) -> Order:
-    """A cheap order, sought for about as long as a better one could repay over `rows` runs."""
+def search(
+    scopes: Iterable[Scope], sizes: Sequence[int], rows: int, last: Scope = frozenset()
+) -> Order:
+    """A cheap order, sought for about as long as a better one could repay over `rows` runs.
+
+    Labels that go `last` do so after all others that they are joined to.
+    """
     graph = _Graph.of(scopes, sizes)
-    _eliminate_simplicial(graph)
+    _eliminate_simplicial(graph, last)
     best = Order([], HOPELESS if graph.neighbours else 0)
     visits = 0
     for trial in itertools.islice(_trials(graph), _MOST_TRIALS):
         if visits > _MOST_VISITS or visits * _TERMS_PER_VISIT >= best.cost * rows:
             break
         attempt = graph.copy()
-        visits += _greedy(attempt, trial, best.cost)
+        visits += _greedy(attempt, trial, best.cost, last)
         if attempt.cost < best.cost:
             best = Order(attempt.order, attempt.cost)
     return Order(graph.order + best.labels, graph.cost + best.cost)
 
 
-def _eliminate_simplicial(graph: _Graph) -> None:
+def _eliminate_simplicial(graph: _Graph, last: Scope) -> None:
     """Sum out each variable whose neighbours already share a factor, which is never a mistake."""
     waiting = sorted(graph.neighbours)
     queued = set(waiting)
     while waiting:
         label = waiting.pop()
         queued.remove(label)
+        if label in last and not graph.neighbours[label] <= last:
+            continue
         if len(graph.neighbours[label]) < _HUB and not graph.fill(label):
             fresh = graph.eliminate(label) - queued
             queued |= fresh
@@ -157,20 +164,25 @@ def _sweep(graph: _Graph, chance: random.Random) -> Score:
     return lambda graph, label: rank[label] if graph.fill(label) > 2 else -1
 
 
-def _greedy(graph: _Graph, score: Score, bound: int) -> int:
+def _greedy(graph: _Graph, score: Score, bound: int, last: Scope) -> int:
     """Sum out the best-scoring variable until none is left or the cost reaches `bound`.
 
     Returns its effort, in visits to a variable with few neighbours.
     """
-    current: dict[int, tuple[float, int, int]] = {}
-    heap: list[tuple[float, int, int]] = []
+    current: dict[int, tuple[bool, float, int, int]] = {}
+    heap: list[tuple[bool, float, int, int]] = []
     visits = 0
     touched: Iterable[int] = list(graph.neighbours)
     while graph.neighbours and graph.cost < bound:
         for label in touched:
             degree = len(graph.neighbours[label])
             visits += 1 + min(degree, _HUB) ** 2 // 32
-            current[label] = (score(graph, label) if degree < _HUB else math.inf, degree, label)
+            current[label] = (
+                label in last,
+                score(graph, label) if degree < _HUB else math.inf,
+                degree,
+                label,
+            )
             heapq.heappush(heap, current[label])
         entry = heapq.heappop(heap)
         while current.get(entry[-1]) is not entry:

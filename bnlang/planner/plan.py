@@ -1,6 +1,6 @@
 """The planner's whole job, from a Request to a Program within the memory limit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from bnlang.network import Network, Request
@@ -10,7 +10,7 @@ from bnlang.planner import ordering
 from bnlang.planner.builder import ONE, Builder
 from bnlang.planner.cost import Cost, estimate, too_large
 from bnlang.planner.factors import Factor, Factors, Scope, all_ones, connected_pieces
-from bnlang.planner.program import Program
+from bnlang.planner.program import Choose, Program
 from bnlang.planner.sweeps import sweep
 from bnlang.planner.tree import contraction_tree
 
@@ -24,6 +24,7 @@ class Planned(NamedTuple):
     program: Program
     cost: Cost
     orders: Orders
+    labels: Mapping[str, int]  # of the variables that matter and have several states
 
 
 class _Piece(NamedTuple):
@@ -49,13 +50,25 @@ def plan(
         if index < len(with_evidence):
             evidence = builder.contract(evidence, root.tensor, Scope())
     answers = [factors.answer(each, beliefs[factors.scope(each)]) for each in request.targets]
-    program = builder.finish(answers, evidence)
+    return finished(builder, factors, answers, evidence, [x.order for x in pieces], max_memory)
+
+
+def finished(
+    builder: Builder,
+    factors: Factors,
+    answers: list[int],
+    evidence: int,
+    orders: list[ordering.Order],
+    max_memory: int,
+    choices: Sequence[Choose] = (),
+) -> Planned:
+    program = builder.finish(answers, evidence, choices)
     cost = estimate(program)
     if cost.memory > max_memory:
         raise too_large(cost, max_memory)
     name = {label: name for name, label in factors.label.items()}
-    orders = tuple(tuple([name[label] for label in piece.order.labels]) for piece in pieces)
-    return Planned(program, cost, orders)
+    named = tuple(tuple([name[label] for label in order.labels]) for order in orders)
+    return Planned(program, cost, named, factors.label)
 
 
 def sums(network: Network, request: Request) -> list[list[str]]:

@@ -45,6 +45,18 @@ class Contract(NamedTuple):
     labels: Labels
 
 
+class Maximise(Contract):
+    """The same, with the largest term in place of the sum."""
+
+
+class Choose(NamedTuple):
+    """Undo a Contract: pick states for some labels, once all the others in it have theirs."""
+
+    left: int
+    right: int
+    chosen: Labels
+
+
 Step = Lookup | Indicator | Likelihood | Contract
 
 
@@ -58,6 +70,7 @@ class Program:
     likelihood_sizes: tuple[int, ...]
     optional: frozenset[int]  # columns that may hold -1, whose axes start with a slice for it
     tables: tuple[Floats, ...]  # the only numbers in a Program
+    choices: tuple[Choose, ...] = ()  # made after all steps, in this order
 
     def shape(self, labels: Iterable[int]) -> tuple[int, ...]:
         return tuple([self.sizes[label] for label in labels])
@@ -83,7 +96,9 @@ class Program:
 
     @cached_property
     def outputs(self) -> frozenset[int]:
-        return frozenset((*self.answers, self.evidence))
+        return frozenset(
+            (*self.answers, self.evidence, *(x for each in self.choices for x in each[:2]))
+        )
 
     @cached_property
     def expiring(self) -> list[list[int]]:
@@ -111,7 +126,7 @@ class Program:
             if tensor not in moved:
                 step = self.steps[tensor]
                 if isinstance(step, Contract):
-                    step = Contract(keep(step.left), keep(step.right), step.labels)
+                    step = type(step)(keep(step.left), keep(step.right), step.labels)
                 elif isinstance(step, Lookup):
                     tables.append(self.tables[step.table])
                     step = Lookup(len(tables) - 1, step.columns, step.labels)
@@ -123,6 +138,12 @@ class Program:
             if isinstance(self.steps[tensor], Contract):
                 keep(tensor)
         answers, evidence = tuple(map(keep, self.answers)), keep(self.evidence)
+        choices = tuple([Choose(keep(x.left), keep(x.right), x.chosen) for x in self.choices])
         return replace(
-            self, steps=tuple(steps), answers=answers, evidence=evidence, tables=tuple(tables)
+            self,
+            steps=tuple(steps),
+            answers=answers,
+            evidence=evidence,
+            tables=tuple(tables),
+            choices=choices,
         )

@@ -5,7 +5,7 @@ derivative is the joint probability of the node's scope and the evidence (Darwic
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 
 from bnlang.planner.builder import ONE, Builder
 from bnlang.planner.factors import Scope
@@ -14,33 +14,44 @@ from bnlang.planner.tree import Node
 
 def sweep(builder: Builder, root: Node, targets: Collection[Scope]) -> dict[Scope, int]:
     """Write both sweeps. Returns each target's belief; `root.tensor` becomes P(evidence)."""
-    nodes = _top_down(root)
+    nodes = forward(builder, root)
+    readings = _readings(builder, nodes, targets)
+    return {
+        target: builder.contract(node.tensor, derivative, target)
+        for node, derivative in reverse(builder, nodes, readings)
+        for target in readings.get(node, ())
+    }
+
+
+def forward(builder: Builder, root: Node) -> list[Node]:
+    """Give each node its tensor. Returns them from the top down."""
+    nodes = top_down(root)
     for node in reversed(nodes):
         if node.heads == frozenset():
             node.tensor = ONE  # tables that hold no evidence, each summed over its own variable
         elif node.children:
             left, right = node.children
             node.tensor = builder.contract(left.tensor, right.tensor, node.scope)
-    readings = _readings(builder, nodes, targets)
-    wanted = set(readings)
+    return nodes
+
+
+def reverse(
+    builder: Builder, nodes: list[Node], goals: Iterable[Node]
+) -> Iterator[tuple[Node, int]]:
+    """The root's derivative by each node on the way down to some goals."""
+    wanted = set(goals)
     for node in reversed(nodes):
         if not wanted.isdisjoint(node.children):
             wanted.add(node)
-    beliefs = {}
-    derivatives = {root: ONE}
-    for node in nodes:
-        if node not in wanted:
-            continue
-        derivative = derivatives.pop(node)
-        for target in readings.get(node, ()):
-            beliefs[target] = builder.contract(node.tensor, derivative, target)
+    derivatives = {nodes[0]: ONE}
+    for node in filter(wanted.__contains__, nodes):
+        yield node, (derivative := derivatives.pop(node))
         for child, sibling in zip(node.children, node.children[::-1], strict=True):
             if child in wanted:
                 derivatives[child] = builder.contract(derivative, sibling.tensor, child.scope)
-    return beliefs
 
 
-def _top_down(root: Node) -> list[Node]:
+def top_down(root: Node) -> list[Node]:
     """Depth first, so that a tensor is used soon after it is made."""
     nodes, waiting = [], [root]
     while waiting:

@@ -17,12 +17,19 @@ class Node:
     children: tuple["Node", ...] = ()
     tensor: int = -1
 
+    @property
+    def removed(self) -> Scope:
+        """The labels that are eliminated here."""
+        return Scope().union(*(child.scope for child in self.children)) - self.scope
 
-def contraction_tree(factors: list[Factor], order: Sequence[int], sizes: Sequence[int]) -> Node:
-    """The tree for one connected piece. Its root is a scalar."""
+
+def contraction_tree(
+    factors: list[Factor], order: Sequence[int], sizes: Sequence[int], last: Scope = frozenset()
+) -> Node:
+    """The tree for one connected piece. Its root is a scalar. Some labels may have to go last."""
     position = {label: index for index, label in enumerate(order)}
     buckets: list[list[Node]] = [[] for _ in range(len(order) + 1)]
-    joiner = _Joiner(factors, sizes)
+    joiner = _Joiner(factors, sizes, last)
 
     def place(node: Node) -> None:
         buckets[min(map(position.__getitem__, node.scope), default=-1)].append(node)
@@ -43,9 +50,9 @@ def _leaf(factor: Factor) -> Node:
 class _Joiner:
     """Multiplies subtrees, summing each label out as soon as its last two holders meet."""
 
-    def __init__(self, factors: list[Factor], sizes: Sequence[int]) -> None:
+    def __init__(self, factors: list[Factor], sizes: Sequence[int], last: Scope) -> None:
         self._holders = Counter(label for factor in factors for label in factor.scope)
-        self._sizes = sizes
+        self._sizes, self._last = sizes, last
 
     def join_all(self, nodes: list[Node]) -> Node:
         if len(nodes) == 1:
@@ -76,6 +83,8 @@ class _Joiner:
         for label in left.scope & right.scope:
             self._holders[label] -= 1
         scope = frozenset([each for each in left.scope | right.scope if self._holders[each] > 1])
+        if self._last and not scope <= self._last:
+            scope |= (left.scope | right.scope) & self._last
         if left.heads is None or right.heads is None:
             return Node(scope, None, (left, right))
         return Node(scope, (left.heads | right.heads) & scope, (left, right))

@@ -51,6 +51,8 @@ class Claim:
 
         def pending(call: tree.Call) -> Value:
             question = questions[call.span] = resolve_question(call, scope)
+            if call.function.text == "argmax":
+                raise ModelError(mistakes.states_for_number(call.span))
             if isinstance(question, Probability) and not question.is_single:
                 raise ModelError(mistakes.table_for_number(call.span))
             return Failed(None)
@@ -84,7 +86,10 @@ class _ClaimEvaluator(Evaluator):
         if node.function.text not in QUESTIONS:
             return super().call(node)
         self._last_question = node.span.start
-        return Term(Kind.NUMBER if node.function.text == "P" else Kind.TRUTH, (self._answer(node),))
+        return Term(
+            Kind.TRUTH if node.function.text == "independent" else Kind.NUMBER,
+            (self._answer(node),),
+        )
 
     def variable(self, name: tree.Name) -> Subject:
         self.scope.domain(name)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bnlang.errors import Report, Span
 from bnlang.network.mistakes import repeated
 from bnlang.semantics import mistakes
-from bnlang.semantics.expressions import BUILT_IN
+from bnlang.semantics.expressions import NOT_FOR_TABLES
 from bnlang.semantics.scope import Doubts
 from bnlang.syntax import tree
 
@@ -83,7 +83,7 @@ class Declarations:
 
     def _shared_table(self, table: tree.SharedTable) -> None:
         self.tables[table.name.text] = table
-        if table.name.text in BUILT_IN:
+        if table.name.text in NOT_FOR_TABLES:
             self._report.add(mistakes.built_in_name(table.name.span, table.name.text))
         for index, name in enumerate(table.parameters):
             self._check_distinct(name, table.parameters[:index])

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from bnlang.errors import Abandoned, ModelError, Report, Span
-from bnlang.network import BOOLEAN, Densities, Floats, Variable
+from bnlang.network import BOOLEAN, Densities, Floats, Open, Variable
 from bnlang.network.budget import Budget
 from bnlang.network.mistakes import repeated
 from bnlang.semantics import mistakes
@@ -37,7 +37,8 @@ class Definer:
         for name, table in tables.items():
             scope.note(table.name.span, "table", name, declares=True)
         self.uses: dict[str, dict[str, Span]] = {}  # where each variable names its parents
-        self._expanded: dict[Hashable, Floats | Densities] = {}
+        self._expanded: dict[Hashable, Floats | Densities | Open] = {}
+        self._tied: dict[Span, tuple[str, Hashable]] = {}  # each `?`'s first user, and its shape
 
     def heading(self, name: str, definition: tree.Definition, place: Place) -> Heading:
         scope, failures = place.scope(self._scope), self._report.failures
@@ -68,6 +69,15 @@ class Definer:
             table = self._use(shared, body.expression, heading, scope)
         else:
             return self._formula(heading, body, scope, doc)
+        for opening in table.openings if isinstance(table, Open) else ():
+            shape = (
+                subject.domain.states,
+                repr(opening.fixed),
+                tuple(x.states for x in opening.parents),
+            )
+            first, its_shape = self._tied.setdefault(opening.span, (subject.name, shape))
+            if shape != its_shape:
+                raise ModelError(mistakes.untied(opening.span, first, subject.name))
         parents = tuple([parent.name for parent in listed])
         written = sum(len(x.arguments) for x in table[1]) if isinstance(table, Densities) else None
         return Variable(*subject, parents, table, doc, place.plate, written)
@@ -75,7 +85,9 @@ class Definer:
     def _shared_table(self, body: tree.Formula) -> tree.SharedTable | None:
         node = body.expression
         name = node.function if isinstance(node, tree.Call) else node
-        if not isinstance(name, tree.Name) or name.text in BUILT_IN:
+        if not isinstance(name, tree.Name) or (
+            name.text in BUILT_IN and name.text not in self._tables
+        ):
             return None
         if body.operator == "=":
             if name is not node and name.text in self._tables:
@@ -91,7 +103,7 @@ class Definer:
 
     def _use(
         self, shared: tree.SharedTable, use: tree.Expression, heading: Heading, scope: Scope
-    ) -> Floats | Densities:
+    ) -> Floats | Densities | Open:
         arguments, given = (use.arguments, use.given) if isinstance(use, tree.Call) else ((), ())
         parameters = [name.text for name in shared.parameters]
         named = any(isinstance(each, tree.Comparison | tree.Pair) for each in arguments)
@@ -103,12 +115,14 @@ class Definer:
         with self._report.recovering(
             functools.partial(mistakes.in_use, use.span, heading.subject.name)
         ):
-            return self._expand((shared.span, values), shared.body, heading, inside)
+            # Equal arguments are different numbers to one who asks where each was written.
+            place = use.span if scope.traces is not None else None
+            return self._expand((shared.span, values, place), shared.body, heading, inside)
         raise Abandoned
 
     def _expand(
         self, key: Hashable, table: tree.Table, heading: Heading, scope: Scope
-    ) -> Floats | Densities:
+    ) -> Floats | Densities | Open:
         """Turns and uses that come to the same table share one array."""
         domains = [each.domain for each in (heading.subject, *heading.listed)]
         own = key, *map(id, domains)

@@ -7,12 +7,14 @@ from fractions import Fraction
 from bnlang.errors import ModelError, Span
 from bnlang.network.distributions import Distribution
 from bnlang.network.mistakes import not_a_probability, repeated, row_length, too_small
+from bnlang.network.model import Opening
 from bnlang.network.names import spell_state
 from bnlang.semantics import mistakes
 from bnlang.semantics.distributions import rows_of
 from bnlang.semantics.expressions import DISTRIBUTIONS, Evaluator
 from bnlang.semantics.scope import Scope
 from bnlang.semantics.states import Subject
+from bnlang.semantics.traces import Cell, plain_cells
 from bnlang.syntax import tree
 
 _SMALLEST = Fraction(math.ulp(0.0))
@@ -46,6 +48,44 @@ class RowReader:
                 ].tolist()
                 return row
         return [float(value) for value in self._exact(values)]
+
+    def opening(self, values: tree.Entries | tree.Numbers | tree.Certain) -> Opening | None:
+        """If the row has a `?`. An entry `_` is then open too, as it takes what those leave."""
+        if not isinstance(values, tree.Entries):
+            return None
+        span, items = values
+        if not any(
+            isinstance(x.right if isinstance(x, tree.Comparison) else x, tree.Hole) for x in items
+        ):
+            return None
+        if len(items) == 1 and isinstance(items[0], tree.Hole):
+            return Opening(span, (math.nan,) * self._states)
+        entries, fixed = self.by_state(span, items), [0.0] * self._states
+        self._blanks(entries)
+        for position, node in entries.items():
+            is_open = isinstance(node, tree.Hole | tree.Blank)
+            fixed[position] = math.nan if is_open else float(self._probability(node))
+        holes = [
+            (state, node.span) for state, node in entries.items() if isinstance(node, tree.Hole)
+        ]
+        return Opening(span, tuple(fixed), tuple(holes))
+
+    def cells(self, values: tree.Entries | tree.Numbers | tree.Certain) -> list[Cell]:
+        """The numbers that a sound row has written out."""
+        if not isinstance(values, tree.Entries):
+            return list(plain_cells(values.span)) if isinstance(values, tree.Numbers) else []
+        span, (first, *others) = values
+        if others or isinstance(first, tree.Comparison):
+            entries = self.by_state(span, values.items)
+        elif self._subject.domain.is_boolean and not _is_whole_row(first):
+            entries = {self._subject.domain.position_of_truth(True): first}
+        else:
+            return []
+        return [
+            Cell(state, node.span, frozenset(name.text for name in tree.names_in(node)))
+            for state, node in entries.items()
+            if not isinstance(node, tree.Blank | tree.Hole)
+        ]
 
     def distribution(self, values: tree.Entries | tree.Numbers | tree.Certain) -> Distribution:
         match values:
@@ -94,9 +134,7 @@ class RowReader:
             row = [holdable(1 - truth, span), truth]
             return row if domain.position_of_truth(True) else row[::-1]
         entries = self.by_state(span, items)
-        blanks = [position for position, node in entries.items() if isinstance(node, tree.Blank)]
-        if len(blanks) > 1:
-            raise ModelError(repeated(entries[blanks[1]].span, "`_`", entries[blanks[0]].span))
+        blanks = self._blanks(entries)
         row = [Fraction(0)] * self._states
         for position, node in entries.items():
             if position not in blanks:
@@ -107,6 +145,13 @@ class RowReader:
             )
             self._scope.note(entries[position].span, "rest", row[position])
         return row
+
+    @staticmethod
+    def _blanks(entries: dict[int, tree.Expression]) -> list[int]:
+        blanks = [position for position, node in entries.items() if isinstance(node, tree.Blank)]
+        if len(blanks) > 1:
+            raise ModelError(repeated(entries[blanks[1]].span, "`_`", entries[blanks[0]].span))
+        return blanks
 
     def _check_length(self, span: Span, length: int, first: tree.Expression | None = None) -> None:
         name, domain = self._subject
@@ -123,6 +168,12 @@ class RowReader:
             shown = float(max(min(value, Fraction(10**308)), Fraction(-(10**308))))
             raise ModelError(not_a_probability(node.span, shown))
         return holdable(value, node.span)
+
+
+def _is_whole_row(node: tree.Expression) -> bool:
+    if isinstance(node, tree.Call):
+        return node.function.text in DISTRIBUTIONS
+    return isinstance(node, tree.Name) and node.text == "uniform"
 
 
 def holdable(value: Fraction, span: Span) -> Fraction:

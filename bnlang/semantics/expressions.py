@@ -21,7 +21,7 @@ from bnlang.semantics.terms import Failed, Gates, Kind, Term, Value, combine
 from bnlang.syntax import tree
 from bnlang.syntax.tree import Expression
 
-QUESTIONS = ("P", "independent")
+QUESTIONS = ("P", "E", "argmax", "independent")
 
 NOISY_GATES = ("noisy_or", "noisy_max")
 CONDITIONS = ("do", "likelihood")
@@ -35,6 +35,7 @@ BUILT_IN = (
     *CONDITIONS,
     *QUESTIONS,
 )
+NOT_FOR_TABLES = frozenset(BUILT_IN) - {"E", "argmax"}  # names that a shared table cannot have
 
 _TRUTHS = {"true": True, "false": False}
 

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from fractions import Fraction
 
-from bnlang.network import Densities, Floats
+from bnlang.network import Densities, Floats, Open
 
 
 class Memory:
@@ -11,15 +11,15 @@ class Memory:
 
     def __init__(self) -> None:
         self._parameters: dict[str, Fraction | None] = {}
-        self._before: dict[Hashable, Floats | Densities] = {}
-        self._now: dict[Hashable, Floats | Densities] = {}
+        self._before: dict[Hashable, Floats | Densities | Open] = {}
+        self._now: dict[Hashable, Floats | Densities | Open] = {}
 
     def begin(self, parameters: Mapping[str, Fraction | None]) -> None:
         self._before = self._now if parameters == self._parameters else {}
         self._parameters, self._now = dict(parameters), {}
 
-    def recall(self, key: Hashable) -> Floats | Densities | None:
+    def recall(self, key: Hashable) -> Floats | Densities | Open | None:
         return self._before.get(key)
 
-    def keep(self, key: Hashable, table: Floats | Densities) -> None:
+    def keep(self, key: Hashable, table: Floats | Densities | Open) -> None:
         self._now[key] = table

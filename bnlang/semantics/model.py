@@ -1,9 +1,9 @@
 """The semantic pass over a whole model: files, numbers, loops, names, states, and then tables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from bnlang.errors import Diagnostic, Report, Source
+from bnlang.errors import Diagnostic, Report, Source, Span
 from bnlang.network import Network, Variable
 from bnlang.network.mistakes import cycles, no_variables
 from bnlang.semantics.claims import Claim
@@ -15,9 +15,37 @@ from bnlang.semantics.memory import Memory
 from bnlang.semantics.parameters import Setting, evaluate_parameters
 from bnlang.semantics.scope import Doubts, Scope
 from bnlang.semantics.sources import Parse, ReadInclude, Sources
+from bnlang.semantics.traces import Trace
 from bnlang.semantics.unrolling import Instance, Place, Unroller
 from bnlang.semantics.uses import Use
-from bnlang.syntax import parse_model, tree
+from bnlang.syntax import parse_expression, parse_model, tree
+
+
+class Text(NamedTuple):
+    """All that a model was made from, so that it can be made again without its files."""
+
+    main: Source
+    included: Mapping[tuple[str, str], Source]
+    settings: Mapping[str, Setting]
+    parameters: Mapping[str, Span]  # where each is declared
+
+    def analyse(
+        self, settings: Mapping[str, Setting] | None = None, traces: list[Trace] | None = None
+    ) -> "Checked":
+        def read(origin: Source, path: str) -> Source:
+            return self.included[origin.name, path]
+
+        return analyse(self.main, {**self.settings, **(settings or {})}, read, traces)
+
+    def edited(self, edits: Iterable[tuple[Span, str]]) -> "Text":
+        pieces: dict[Source, list[str]] = {}
+        ends: dict[Source, int] = {}
+        for (source, start, end), text in sorted(edits, key=lambda edit: edit[0].start):
+            pieces.setdefault(source, []).extend([source.text[ends.get(source, 0) : start], text])
+            ends[source] = end
+        new = {x: Source(x.name, "".join(own) + x.text[ends[x] :]) for x, own in pieces.items()}
+        included = {key: new.get(source, source) for key, source in self.included.items()}
+        return self._replace(main=new.get(self.main, self.main), included=included)
 
 
 class Checked(NamedTuple):
@@ -26,12 +54,21 @@ class Checked(NamedTuple):
     assertions: tuple[tuple[Claim, Place], ...] = ()
     warnings: tuple[Diagnostic, ...] = ()
     files: tuple[str, ...] = ()
+    text: Text | None = None  # if it is from `.bn` source
+
+    def claim(self, question: str) -> Claim:
+        return Claim.of_query(parse_expression(Source("question", question)), self.scope)
 
 
-def analyse(source: Source, settings: Mapping[str, Setting], read: ReadInclude) -> Checked:
+def analyse(
+    source: Source,
+    settings: Mapping[str, Setting],
+    read: ReadInclude,
+    traces: list[Trace] | None = None,
+) -> Checked:
     """Raises one ModelError with every independent mistake."""
     report = Report()
-    checked = examine(source, settings, read, report)
+    checked = examine(source, settings, read, report, traces=traces)
     return checked._replace(warnings=report.finish())
 
 
@@ -44,10 +81,11 @@ def examine(
     parse: Parse = parse_model,
     memory: Memory | None = None,
     uses: list[Use] | None = None,
+    traces: list[Trace] | None = None,
 ) -> Checked:
     """All of a model that is sound. If `report` then has errors, the network may lack variables."""
     doubts, memory = Doubts(), memory or Memory()
-    scope = Scope(doubts=doubts, uses=uses)
+    scope = Scope(doubts=doubts, uses=uses, traces=traces)
     sources = Sources(source, read, parse, report, doubts)
     declarations = Declarations(sources.statements, report, doubts)
     evaluate_parameters(declarations.params, settings, scope, report)
@@ -74,9 +112,11 @@ def examine(
             with report.recovering(place.explain):
                 outside = Place(place.turns).scope(scope)
                 assertions.append((Claim.of_assertion(statement.claim, outside), place))
-    scope.doubts = scope.uses = None
+    scope.doubts = scope.uses = scope.traces = None
     files = tuple(each.name for each in sources.files)
-    return Checked(Network.of(variables), scope, tuple(assertions), (), files)
+    places = {name: each.span for name, each in declarations.params.items()}
+    text = Text(source, sources.included, dict(settings), places)
+    return Checked(Network.of(variables), scope, tuple(assertions), (), files, text)
 
 
 def _declare(

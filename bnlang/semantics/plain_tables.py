@@ -17,7 +17,7 @@ _NAMED = re.compile(r'("[^"]+"|\w+) *= *([^, \t]+)')
 def read_plain(
     written: PlainRows, domain: Domain, parents: Sequence[Domain], scope: Scope
 ) -> Floats | None:
-    if scope.uses is not None or domain.is_real or not parents:
+    if scope.uses is not None or scope.traces is not None or domain.is_real or not parents:
         return None
     heads, tails = zip(*written.texts(), strict=True)
     has_else = heads[-1].rstrip() == "else"

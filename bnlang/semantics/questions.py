@@ -1,4 +1,4 @@
-"""`P(...)` and `independent(...)`, from syntax to Question."""
+"""`P`, `E`, `argmax` and `independent`, from syntax to Question."""
 
 import itertools
 import math
@@ -21,6 +21,7 @@ from bnlang.network.budget import Budget, check_limit
 from bnlang.network.domain import number_text
 from bnlang.network.mistakes import over_limit, repeated, unknown_state
 from bnlang.network.names import spell
+from bnlang.network.question import Summand
 from bnlang.semantics import mistakes
 from bnlang.semantics.entries import RowReader, holdable
 from bnlang.semantics.expressions import Evaluator
@@ -28,6 +29,12 @@ from bnlang.semantics.scope import Scope
 from bnlang.semantics.states import Subject
 from bnlang.semantics.terms import Gates
 from bnlang.syntax import tree
+
+_FORMS = {
+    "P": "P(A, B | C)` or `P(* | C)",
+    "E": "E(10 * A + B | C)",
+    "argmax": "argmax(A, B | C)` or `argmax(* | C)",
+}
 
 
 def resolve_question(call: tree.Call, scope: Scope) -> Question:
@@ -83,20 +90,28 @@ class _ProbabilityReader:
         self._notes: list[str] = []
 
     def read(self, call: tree.Call) -> Probability:
-        each_alone = any(isinstance(node, tree.Star) for node in call.arguments)
-        if not call.arguments or (each_alone and len(call.arguments) > 1):
-            raise ModelError(mistakes.usage(call.span, "P", "P(A, B | C)` or `P(* | C)"))
-        for node in () if each_alone else call.arguments:
-            self._add(node, self._asked)
+        function = call.function.text
+        each_alone = function != "E" and any(isinstance(x, tree.Star) for x in call.arguments)
+        if not call.arguments or ((each_alone or function == "E") and len(call.arguments) > 1):
+            raise ModelError(mistakes.usage(call.span, function, _FORMS[function]))
+        terms = self._summands(call.arguments[0], 1) if function == "E" else []
+        for node in () if each_alone or terms else call.arguments:
+            if function == "P":
+                self._add(node, self._asked)
+            else:
+                self._maximise(node)
         for node in call.given:
             self._condition(node)
+        for span in self._given.free.values() if function == "argmax" else ():
+            raise ModelError(mistakes.expected(span, "evidence", "give it a state: `A = a`"))
         free, cases = tuple(self._asked.free), tuple(self._given.free)
         if each_alone:
             known = {each.variables[0] for each in self._given.findings if each.state is not None}
             known.update(cases, self._scope.plates)
             domains = self._scope.domains.items()  # a `real` has no states
             free = tuple(name for name, domain in domains if domain and name not in known)
-        self._check_size(call.span, free, cases, each_alone)
+        if function != "argmax":
+            self._check_size(call.span, free, cases, each_alone)
         return Probability(
             span=call.span,
             free=free,
@@ -108,7 +123,34 @@ class _ProbabilityReader:
             gates=self._gates.variables(),
             notes=tuple(self._notes),
             each_alone=each_alone,
+            function=function,
+            terms=tuple(terms),
         )
+
+    def _maximise(self, node: tree.Expression) -> None:
+        name = self._free_variable(node) or tree.ungrouped(node)
+        if not isinstance(name, tree.Name):
+            raise ModelError(mistakes.expected(node.span, "a variable, without a state"))
+        self._scope.domain(name)
+        _add_once(self._asked.free, name.text, name.span)
+
+    def _summands(self, node: tree.Expression, sign: int) -> list[Summand]:
+        """The mean of a sum is the sum of the means, so no term need meet another."""
+        evaluator = Evaluator(self._scope, self._gates)
+        match tree.ungrouped(node):
+            case tree.Operation(_, operands, operators) if operators[0] in "+-":
+                signs = (sign if each == "+" else -sign for each in ("+", *operators))
+                return [x for own in map(self._summands, operands, signs) for x in own]
+            case tree.Call(_, tree.Name(_, "count"), (_, *_) as events, ()):
+                terms = [evaluator.settled(evaluator.truth(each)) for each in events]
+            case _:
+                terms = [evaluator.settled(evaluator.number(node))]
+        if any(
+            not abs(x) < 10**300 for term in terms for x in term.values if isinstance(x, Fraction)
+        ):
+            raise ModelError(mistakes.undefined(node.span, "a double cannot hold this number"))
+        values = (sign * np.array(x.values, np.float64)[x.choice].ravel() for x in terms)
+        return list(map(Summand, (term.variables for term in terms), values))
 
     def _check_size(
         self, span: Span, free: tuple[str, ...], cases: tuple[str, ...], each_alone: bool

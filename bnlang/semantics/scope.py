@@ -10,6 +10,7 @@ from bnlang.network import Domain, Network
 from bnlang.network.mistakes import in_a_plate, no_table_for_real, unknown_name
 from bnlang.network.names import INDEXED
 from bnlang.semantics import mistakes
+from bnlang.semantics.traces import Trace
 from bnlang.semantics.uses import Kind, Use
 from bnlang.syntax.tree import Name
 
@@ -36,6 +37,7 @@ class Scope:
     plate: str | None = None  # the one that we are in
     doubts: Doubts | None = None
     uses: list[Use] | None = None  # kept only if someone asks
+    traces: list[Trace] | None = None  # likewise
 
     @classmethod
     def of(cls, network: Network) -> "Scope":

@@ -18,6 +18,7 @@ class Sources:
     ) -> None:
         self._read, self._parse, self._report, self._doubts = read, parse, report, doubts
         self.files = {main: parse(main, report)}
+        self.included: dict[tuple[str, str], Source] = {}  # by the includer's name, and the path
         self.statements: list[tree.Statement] = []  # each file's stand where it is first included
         reading: list[Iterator[tree.Statement]] = [iter(self.files[main].statements)]
         while reading:
@@ -33,7 +34,7 @@ class Sources:
     def _included(self, statement: tree.Include) -> tuple[tree.Statement, ...]:
         span, path = statement.path
         try:
-            source = self._read(span.source, path)
+            source = self.included[span.source.name, path] = self._read(span.source, path)
         except ModelError as error:
             self._report.add(mistakes.cannot_include(span, error.diagnostics[0]))
             self._doubts.incomplete = True

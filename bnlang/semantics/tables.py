@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bnlang.errors import Abandoned, Diagnostic, ModelError, Report
-from bnlang.network import BOOLEAN, Densities, Floats, rows
+from bnlang.network import BOOLEAN, Densities, Floats, Open, rows
 from bnlang.network.mistakes import row_sum, row_text
+from bnlang.network.model import Opening
 from bnlang.network.names import spell, spell_state
 from bnlang.semantics import mistakes
 from bnlang.semantics.coverage import Coverage
@@ -20,6 +21,7 @@ from bnlang.semantics.expressions import Evaluator
 from bnlang.semantics.plain_tables import read_plain
 from bnlang.semantics.scope import Scope
 from bnlang.semantics.states import Subject
+from bnlang.semantics.traces import Trace, WrittenRow
 from bnlang.syntax import tree
 from bnlang.syntax.plain import PlainRows
 
@@ -28,12 +30,18 @@ T = TypeVar("T")
 
 def expand_table(
     table: tree.Table, subject: Subject, parents: Sequence[Subject], scope: Scope, report: Report
-) -> Floats | Densities:
+) -> Floats | Densities | Open:
     """Reports each row's own mistakes, and raises Abandoned if there were any."""
     if isinstance(table.rows, PlainRows):
         found = read_plain(table.rows, subject.domain, [each.domain for each in parents], scope)
         if found is not None:
             return found
+    if parents and _is_wholly_open(table) and not subject.domain.is_real:
+        domains = tuple([parent.domain for parent in parents])
+        opening = Opening(
+            next(iter(table.rows)).span, (math.nan,) * len(subject.domain), (), domains
+        )
+        return Open.whole([*map(len, domains), len(subject.domain)], opening)
     failures = report.failures
     for row in () if parents else table.rows:
         if isinstance(row.labels, tree.Entries):
@@ -67,11 +75,41 @@ def expand_table(
             with report.recovering():
                 check_for_real([each], subject, written[number].values.span)
         return Densities(owners(densities).astype(np.intp), tuple(densities.values()))
-    read = read_rows(reader.read)
-    numbers = np.array(list(read.values())).reshape(len(read), len(subject.domain))
+    read = read_rows(lambda values: reader.opening(values) or reader.read(values))
+    numbers = np.array(list(map(_placeholder, read.values()))).reshape(-1, len(subject.domain))
     report.add(*_wrong_sums([written[number] for number in read], numbers, subject, parents))
     choice = owners(read)
-    return rows.rescaled(numbers)[choice]
+    expanded = np.asarray(rows.rescaled(numbers)[choice])
+    if opened := {number: each for number, each in read.items() if isinstance(each, Opening)}:
+        ranks = np.full(len(written), -1, np.int32)
+        ranks[list(opened)] = range(len(opened))
+        cases = (_case_as_written(written[number], parents) for number in opened)
+        openings = (x._replace(case=case) for x, case in zip(opened.values(), cases, strict=True))
+        return Open(expanded, np.asarray(ranks[choice]), tuple(openings))
+    if scope.traces is not None:
+        traced = [WrittenRow(_labels(row), reader.cells(row.values)) for row in written]
+        scope.traces.append(Trace(expanded, choice, traced))
+    return expanded
+
+
+def _is_wholly_open(table: tree.Table) -> bool:
+    match table.rows:
+        case (tree.Row(_, None, tree.Entries(_, (tree.Hole(),))),):
+            return True
+    return False
+
+
+def _placeholder(row: Opening | list[float]) -> list[float]:
+    if not isinstance(row, Opening):
+        return row
+    share = max(0.0, 1 - np.nansum(row.fixed)) / np.isnan(row.fixed).sum()
+    return [share if math.isnan(each) else each for each in row.fixed]
+
+
+def _labels(row: tree.Row) -> tuple[str, ...]:
+    return (
+        tuple(x.span.text for x in row.labels.items) if isinstance(row.labels, tree.Entries) else ()
+    )
 
 
 def _cover(
@@ -109,8 +147,8 @@ def _wrong_sums(
 def _case_as_written(row: tree.Row, parents: Sequence[Subject]) -> str:
     if not isinstance(row.labels, tree.Entries):
         return "any other case" if parents else ""
-    pairs = zip(parents, row.labels.items, strict=False)
-    return ", ".join(f"{spell(parent.name)} = {label.span.text}" for parent, label in pairs)
+    pairs = zip(parents, _labels(row), strict=False)
+    return ", ".join(f"{spell(parent.name)} = {label}" for parent, label in pairs)
 
 
 def _unlabelled(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bnlang.errors import Diagnostic, Span
-from bnlang.network import Chain, Densities, Floats, Variable, limits
+from bnlang.network import Chain, Densities, Floats, Open, Variable, limits
 from bnlang.network.budget import Budget, check_limit, check_table
 from bnlang.network.contraction import spread
 from bnlang.network.distributions import Distribution
@@ -92,7 +92,7 @@ class Gates:
 
     def chain(
         self, last: Variable, parents: tuple[str, ...], shape: tuple[int, ...]
-    ) -> Floats | Densities | Chain:
+    ) -> Floats | Densities | Chain | Open:
         """The definition of a variable with these parents, whose last link is given."""
         if last.parents == parents:
             return last.definition

@@ -218,5 +218,8 @@ class Builder(Transformer[Token, Any]):
     def blank(self, children: Children) -> tree.Blank:
         return tree.Blank(span_of(children[0]))
 
+    def hole(self, children: Children) -> tree.Hole:
+        return tree.Hole(span_of(children[0]))
+
     def star(self, children: Children) -> tree.Star:
         return tree.Star(span_of(children[0]))

@@ -30,6 +30,12 @@ class Blank(NamedTuple):
     span: Span
 
 
+class Hole(NamedTuple):
+    """`?`"""
+
+    span: Span
+
+
 class Star(NamedTuple):
     span: Span
 
@@ -97,7 +103,7 @@ class Call(NamedTuple):
 
 
 Reference = Name | Indexed
-Atom = Name | Number | Blank | Star
+Atom = Name | Number | Blank | Hole | Star
 Expression = (
     Atom
     | Indexed

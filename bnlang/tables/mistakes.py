@@ -109,8 +109,8 @@ def cluster_failed(address: str, error: Exception) -> Diagnostic:
     return Diagnostic("cluster", f"the cluster at {address} failed: {reason}", help=advice)
 
 
-def variable_of(plate: str) -> str:
-    return f"a variable of `{spell(plate)}`"
+def variable_of(plate: str | None) -> str:
+    return f"a variable of `{spell(plate)}`" if plate else "a variable of the model"
 
 
 def no_columns(table: str, header: Sequence[str], what: str, names: Sequence[str]) -> Diagnostic:
@@ -138,7 +138,7 @@ def two_variables(table: str, column: str, first: str, second: str) -> Diagnosti
 
 
 def count_is_a_variable(table: str) -> Diagnostic:
-    message = "the column `count` could be a variable of the plate, or how often a row stands"
+    message = "the column `count` could be a variable, or how often a row stands"
     return Diagnostic("columns", message, Source(table).whole, help="rename the variable")
 
 

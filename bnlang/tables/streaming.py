@@ -145,21 +145,9 @@ def _write(
         with files.held_back(out) as file:
             writer.write(file, (encoded for _, encoded in pieces))
     elif not _is_folder(out):
-        _write_file(out, writer, pieces)
+        writer.save(out, (encoded for _, encoded in pieces))
     else:
         with files.new_folder(out) as folder:
             for part, own in itertools.groupby(pieces, key=lambda piece: piece[0]):
                 stem = Path(inputs[part].removesuffix(".gz")).stem
-                _write_file(folder / f"{part:05}-{stem}.{writer.kind}", writer, own)
-
-
-def _write_file(
-    path: files.PathLike, writer: Writer, pieces: Iterator[tuple[int, Encoded]]
-) -> None:
-    def saved_as_they_come(file: BinaryIO) -> Iterator[Encoded]:
-        for _, encoded in pieces:
-            yield encoded
-            files.start_saving(file)
-
-    with files.writing(path) as file:
-        writer.write(file, saved_as_they_come(file))
+                writer.save(folder / f"{part:05}-{stem}.{writer.kind}", (each for _, each in own))

@@ -71,6 +71,15 @@ class Writer:
             raise DataError(mistakes.cannot_hold(self.name, self.kind, str(error))) from None
         return buffer.getvalue()
 
+    def save(self, path: files.PathLike, pieces: Iterable[Encoded]) -> None:
+        def saved_as_they_come(file: BinaryIO) -> Iterator[Encoded]:
+            for piece in pieces:
+                yield piece
+                files.start_saving(file)
+
+        with files.writing(path) as file:
+            self.write(file, saved_as_they_come(file))
+
     def write(self, file: BinaryIO, pieces: Iterable[Any]) -> None:
         if self.kind == "parquet":
             return self._write_parquet(file, iter(pieces))

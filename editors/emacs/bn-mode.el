@@ -17,7 +17,7 @@
 (defconst bn-functions
   '("exp" "log" "sqrt" "abs" "logistic" "min" "max" "count" "bernoulli"
     "binomial" "poisson" "normal" "lognormal" "exponential" "beta" "gamma"
-    "truncated" "noisy_or" "noisy_max" "do" "likelihood" "P" "independent"))
+    "truncated" "noisy_or" "noisy_max" "do" "likelihood" "P" "E" "argmax" "independent"))
 
 (defconst bn-font-lock-keywords
   `((,(regexp-opt bn-keywords 'symbols) . font-lock-keyword-face)

@@ -67,7 +67,7 @@ def enumerated(network, request, batch):
 
 def check(seed, backend, rows=5, threads=1):
     network, request, batch = random_job(seed, rows)
-    program, cost, _ = plan(network, request, PLAN_MEMORY)
+    program, cost, *_ = plan(network, request, PLAN_MEMORY)
     outcome = Executable(program, cost, PLAN_MEMORY).run(batch, backend, threads)
     probabilities, evidence = enumerated(network, request, batch)
     np.testing.assert_allclose(outcome.probabilities, probabilities, rtol=1e-12, atol=0)
@@ -77,7 +77,7 @@ def check(seed, backend, rows=5, threads=1):
 @pytest.fixture(params=["plain", "wide"])
 def numbers(request, monkeypatch):
     if request.param == "wide":
-        monkeypatch.setattr(executable_module, "_LIKELY_ENOUGH", 2.0)
+        monkeypatch.setattr(executable_module, "LIKELY_ENOUGH", 2.0)
 
 
 @pytest.fixture(params=["as small", "as large"])

@@ -26,12 +26,12 @@ def assert_right(found, network, request, batch):
 @pytest.mark.parametrize("backend", Backend)
 @pytest.mark.parametrize("likely_enough", [1e-200, 2.0])
 def test_gaps_in_sliced_columns(backend, likely_enough, monkeypatch):
-    monkeypatch.setattr(executable_module, "_LIKELY_ENOUGH", likely_enough)
+    monkeypatch.setattr(executable_module, "LIKELY_ENOUGH", likely_enough)
     monkeypatch.setattr(conditioning, "_CELLS_AT_ONCE", 1)
     for seed in range(40):
         network, request, batch = random_job(seed, rows=30)
         batch.codes[np.random.default_rng(seed).random(batch.codes.shape) < 0.5] = -1
-        program, cost, _ = plan(network, request, PLAN_MEMORY)
+        program, cost, *_ = plan(network, request, PLAN_MEMORY)
         found = Executable(program, cost, PLAN_MEMORY).run(batch, backend, conditioned=True)
         assert_right(found, network, request, batch)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bnlang.tables import sample, streaming
+from bnlang.tables import streaming, tally
 from tests.tables.patients import SOURCE
 
 
@@ -17,6 +17,6 @@ def short_pieces(monkeypatch):
     def shorten(rows):
         monkeypatch.setattr(streaming, "_MOST_ROWS", rows)
         monkeypatch.setattr(streaming, "_FEWEST_ROWS", 1)
-        monkeypatch.setattr(sample, "_ROWS_IN_A_PIECE", rows)
+        monkeypatch.setattr(tally, "_ROWS_IN_A_PIECE", rows)
 
     return shorten

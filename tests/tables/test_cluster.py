@@ -65,6 +65,14 @@ def parts(folder, short_pieces):
             getattr(part, f"write_{suffix}")(f"{suffix}/{index}.{suffix}")
 
 
+def test_fitting_gives_the_local_result(cluster, parts, folder, bnc):
+    (folder / "open.bn").write_text("Flu < ? >; Cough | Flu < T: ?; F: 0.1 >")
+    before = tasks_done(cluster)
+    there = bnc("fit", "open.bn", "csv", "--scheduler", cluster.address)
+    assert there == bnc("fit", "open.bn", "csv")
+    assert there.status == 0 and tasks_done(cluster) > before
+
+
 def tasks_done(cluster):
     return sum(cluster.client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 

@@ -81,12 +81,16 @@ def _gate(head: str, kind: str, arguments: list[str]) -> Iterator[str]:
 
 
 def _table(head: str, variable: Variable, parents: list[Domain]) -> Iterator[str]:
+    head += f" | {', '.join(map(spell, variable.parents))}" if parents else ""
+    if variable.is_open:
+        yield f"{head} < ? >\n"
+        return
     rows, entries = _distinct_rows(variable, parents)
     if not parents:
         ((separator, texts),) = entries
         yield f"{head} < {'-> ' * (separator == '->')}{', '.join(texts)} >\n"
         return
-    yield f"{head} | {', '.join(map(spell, variable.parents))} <\n"
+    yield f"{head} <\n"
     # Textbooks put a plain Boolean's `true` first.
     orders = [slice(None, None, -1 if parent == BOOLEAN else 1) for parent in parents]
     spellings = [

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bnlang.formats.capacity import check_closed
 from bnlang.network import Chain, Densities, Network, Variable
 from bnlang.network.request import Compiled
 
@@ -15,6 +16,7 @@ DOUBLE = np.dtype("<f8")
 
 
 def write(network: Network, compiled: Compiled) -> bytes:
+    check_closed(network)
     variables = network.variables.values()
     description = {"version": VERSION, "variables": list(map(_described, variables))}
     links = (link for variable in variables for link in variable.links)

@@ -36,6 +36,8 @@ def out_of_place(node: tree.Expression) -> Diagnostic:
     match node:
         case tree.Blank():
             advice = "`_` is what the other entries of a row leave, or any state in a label"
+        case tree.Hole():
+            advice = "`?` stands for a whole table, row or entry of a variable that has states"
         case tree.Star():
             advice = "`*` stands alone before the bar: `P(* | A)`"
         case tree.Set():

@@ -38,6 +38,10 @@ def table_for_number(span: Span) -> Diagnostic:
     return expected(span, "one number, but this question has a table for its answer", advice)
 
 
+def states_for_number(span: Span) -> Diagnostic:
+    return expected(span, "one number, but `argmax` answers with states", "ask it by itself")
+
+
 def likelihood_order(span: Span) -> Diagnostic:
     return Diagnostic(
         "boolean-order",

@@ -134,3 +134,9 @@ def empty_range(span: Span, low: int, high: int) -> Diagnostic:
     return Diagnostic(
         "range", f"the range {low}..{high} is empty", span, help="the low end is first"
     )
+
+
+def untied(span: Span, first: str, second: str) -> Diagnostic:
+    message = f"this `?` cannot serve both `{spell(first)}` and `{spell(second)}`"
+    advice = "it becomes one text, so its uses need the same states and the same other entries"
+    return Diagnostic("open", message, span, help=advice)

@@ -11,7 +11,7 @@ syntax keyword bnConstant true false uniform inf
 syntax keyword bnType real bins
 
 " These are ordinary names unless they are called.
-syntax match bnFunction /\<\%(exp\|log\|sqrt\|abs\|logistic\|min\|max\|count\|bernoulli\|binomial\|poisson\|normal\|lognormal\|exponential\|beta\|gamma\|truncated\|noisy_or\|noisy_max\|do\|likelihood\|P\|independent\)\ze(/
+syntax match bnFunction /\<\%(exp\|log\|sqrt\|abs\|logistic\|min\|max\|count\|bernoulli\|binomial\|poisson\|normal\|lognormal\|exponential\|beta\|gamma\|truncated\|noisy_or\|noisy_max\|do\|likelihood\|P\|E\|argmax\|independent\)\ze(/
 syntax match bnOperator /->\|\.\.\|[<>=!~]=\|[-+*\/^=~|<>]/
 syntax match bnNumber /\%(\<\d\+\%(\.\d\+\)\=\|\.\@1<!\.\d\+\)\%([eE][+-]\=\d\+\)\=%\=/
 syntax region bnString start=/"/ skip=/\\./ end=/"/ oneline

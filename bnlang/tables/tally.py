@@ -1,4 +1,4 @@
-"""From a plate's table to its distinct rows."""
+"""From a table to its distinct rows."""
 
 import contextlib
 import os
@@ -49,7 +49,11 @@ class _Grouper:
 
     @classmethod
     def of(
-        cls, table: Frame | TableFiles, plate: str, domains: Mapping[str, Domain], unknown: Unknown
+        cls,
+        table: Frame | TableFiles,
+        plate: str | None,
+        domains: Mapping[str, Domain],
+        unknown: Unknown,
     ) -> "_Grouper":
         bound = bind(table.name, table.header, dict.fromkeys([*domains, _COUNT]))
         if not bound.keys() & domains:
@@ -89,14 +93,14 @@ class _Grouper:
 
 def tally(
     given: Any,
-    plate: str,
+    plate: str | None,
     domains: Mapping[str, Domain],
     unknown: Unknown,
     scheduler: str | None = None,
     threads: int | None = None,
 ) -> Tally:
-    name = f"the table for {plate}"
-    if isinstance(given, str | os.PathLike):
+    name = f"the table for {plate}" if plate else "the table"
+    if _is_files(given):
         with contextlib.closing(TableFiles(given, domains)) as table:
             header, names = table.header, table.paths
             grouper = _Grouper.of(table, plate, domains, unknown)
@@ -123,6 +127,11 @@ def tally(
         tuple(column for index, column in enumerate(header) if index not in used and column),
         int(groups.skipped_cells),
     )
+
+
+def _is_files(given: object) -> bool:
+    paths = given if isinstance(given, list) and given else [given]
+    return all(isinstance(path, str | os.PathLike) for path in paths)
 
 
 def _at(groups: _Groups, table: int, first_row: int) -> _Groups:

@@ -1,0 +1,90 @@
+"""From a model with open tables and a table of data to source with the numbers filled in."""
+
+import math
+import numbers
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bnlang.errors import BnWarning, DataError, ModelError, Span
+from bnlang.inference import mistakes
+from bnlang.inference.evidence import Unknown
+from bnlang.inference.fitting import Fitted, fit, openings, rows_without_data
+from bnlang.inference.runner import Runner
+from bnlang.network import Network
+from bnlang.network.mistakes import case_text, row_text
+from bnlang.semantics import Checked
+
+
+class Fit(NamedTuple):
+    """How a model was fitted."""
+
+    log_likelihood: float
+    iterations: int
+    rows: int
+    used: tuple[str, ...]  # columns
+    unused: tuple[str, ...]
+    hidden: tuple[str, ...]  # the variables without a column
+    skipped_cells: int
+
+
+def fitted(
+    checked: Checked,
+    runner: Runner,
+    table: Any,
+    prior: float,
+    seed: int,
+    unknown: Unknown,
+    scheduler: str | None,
+    progress: Callable[[int, float], object] | None,
+) -> tuple[Checked, Fit]:
+    from bnlang.formats.bn.filling import fillings
+    from bnlang.tables.tally import tally  # Polars is slow to import
+
+    network = checked.network
+    if not (isinstance(prior, numbers.Real) and 0 <= float(prior) < math.inf):
+        raise DataError(mistakes.wrong_argument("prior", "a number, 0 or more", prior))
+    if not (checked.text and (holes := openings(network))):
+        raise ModelError(mistakes.nothing_to_fit())
+    for plate in network.plates:
+        raise DataError(mistakes.not_with_plates("fitting", plate))
+    domains = {name: variable.domain for name, variable in network.variables.items()}
+    sample, used, unused, skipped = tally(table, None, domains, unknown, scheduler, runner.threads)
+    found = fit(runner, sample, float(prior), seed, progress or (lambda *_: None))
+    if empty := list(_without_data(network, found)):
+        warnings.warn(BnWarning(mistakes.rows_without_data(empty)), stacklevel=3)
+    if not found.converged:
+        warnings.warn(BnWarning(mistakes.not_converged(found.iterations)), stacklevel=3)
+    edits = [
+        edit
+        for span, (variable, opening) in holes.items()
+        for edit in fillings(opening, variable.domain, found.rows[span])
+    ]
+    hidden = tuple(name for name in domains if name not in sample.columns)
+    facts = Fit(
+        found.log_likelihood,
+        found.iterations,
+        int(sample.counts.sum()),
+        used,
+        unused,
+        hidden,
+        skipped,
+    )
+    return checked.text.edited(edits).analyse(), facts
+
+
+def _without_data(network: Network, found: Fitted) -> Iterator[tuple[Span, str]]:
+    for span, (variable, opening) in openings(network).items():
+        for row in rows_without_data(found.counts[span], opening):
+            states = [
+                parent.states[i]
+                for parent, i in zip(
+                    opening.parents,
+                    np.unravel_index(row, [*map(len, opening.parents), 1]),
+                    strict=False,
+                )
+            ]
+            case = case_text(variable.parents, states) if opening.parents else opening.case
+            yield span, row_text(variable.name, case)

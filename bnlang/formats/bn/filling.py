@@ -1,0 +1,64 @@
+"""The text that takes the place of each `?`."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bnlang.errors import Span
+from bnlang.formats.bn.rows import probability
+from bnlang.network import BOOLEAN, Domain, Floats
+from bnlang.network.model import Opening
+from bnlang.network.names import spell_state
+from bnlang.syntax.columns import RowText, aligned_rows
+
+_DIGITS = 9
+
+
+def fillings(opening: Opening, domain: Domain, rows: Floats) -> Iterator[tuple[Span, str]]:
+    texts = [_rounded(row, np.isnan(opening.fixed)) for row in rows]
+    if opening.entries:
+        yield from ((span, texts[0][state]) for state, span in opening.entries)
+        return
+    if domain.is_boolean:
+        texts = [[row[domain.position_of_truth(True)]] for row in texts]
+    if not opening.parents:
+        yield opening.span, ", ".join(texts[0])
+        return
+    # Textbooks put a plain Boolean's `true` first.
+    orders = [list(enumerate(x.states))[:: -1 if x == BOOLEAN else 1] for x in opening.parents]
+    shape = list(map(len, opening.parents))
+    lines = []
+    for case in itertools.product(*orders):
+        positions, states = zip(*case, strict=True)
+        row = texts[np.ravel_multi_index(positions, shape)]
+        lines.append(RowText(list(map(spell_state, states)), ":", row))
+    yield _as_a_block(opening.span, aligned_rows(lines))
+
+
+def _rounded(row: Floats, is_open: NDArray[np.bool_]) -> list[str]:
+    """The largest open entry takes up the rounding of the others, so the row sums to one."""
+    numbers = [
+        Decimal(f"{share:.{_DIGITS if own else 17}g}")
+        for share, own in zip(row.tolist(), is_open, strict=True)
+    ]
+    largest = int(np.where(is_open, row, -1).argmax())
+    numbers[largest] = max(Decimal(0), 1 - sum(numbers) + numbers[largest])
+    return [probability(float(f"{number:.15g}")) for number in numbers]
+
+
+def _as_a_block(span: Span, rows: Iterable[str]) -> tuple[Span, str]:
+    """Each row has a line of its own, so the blanks beside the `?` may have to give way."""
+    source = span.source
+    number, column = source.position(span.start)
+    line = source.line(number)
+    before, after = line[: column - 1], line[column:]
+    indent = line[: len(line) - len(line.lstrip())]
+    if not before.strip():
+        return span, (source.line_end + indent).join(rows)
+    text, end = "".join(f"{source.line_end}{indent}  {row}" for row in rows), span.end
+    if after.lstrip().startswith(">"):
+        text, end = text + source.line_end + indent, end + after.index(">")
+    return Span(source, span.start - len(before) + len(before.rstrip()), end), text

@@ -1,0 +1,84 @@
+"""The same distribution, built in another order: the textbook method of construction."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bnlang.errors import TooLarge
+from bnlang.inference.runner import Runner
+from bnlang.network import Floats, Network, Open, Variable, limits, rows
+from bnlang.network.graph import ancestors, parents_first
+from bnlang.network.mistakes import over_limit
+from bnlang.network.names import spell
+
+_DIGITS = 15  # beyond them is only rounding, which would keep equal rows apart
+
+
+def reordered(runner: Runner, first: Sequence[str]) -> Network:
+    """Variables that are not named come after those that are. `real`s and plates stay leaves."""
+    network = runner.network
+    sound = parents_first({name: each.parents for name, each in network.variables.items()})
+    order = [
+        x for x in dict.fromkeys([*first, *sound]) if network[x].states and not network[x].plate
+    ]
+    families = dict(zip(order, _minimal_parents(network, order), strict=True))
+    for name, parents in families.items():
+        cells = network.cases((*parents, name))
+        if set(parents) != set(network[name].parents) and cells > limits.ANSWER_CELLS:
+            what = f"with {len(parents):,} parents in this order, `{spell(name)}`"
+            raise TooLarge(over_limit(None, what, cells, "cell", limits.ANSWER_CELLS))
+    leaves = (each for name, each in network.variables.items() if name not in families)
+    return Network.of([*(_rebuilt(runner, *each) for each in families.items()), *leaves])
+
+
+def _minimal_parents(network: Network, order: list[str]) -> Iterator[tuple[str, ...]]:
+    """Of those before it, each that the rest do not separate from it.
+
+    In the moral graph of their ancestors, these are reached through later variables alone.
+    """
+    rank = {name: index for index, name in enumerate(order)}
+    children: dict[str, list[str]] = {}
+    for index, name in enumerate(order):
+        for each in _new_ancestors(network, name, children):
+            for parent in network[each].parents:
+                children[parent].append(each)
+        reached, waiting = {name}, [name]
+        while waiting:
+            each = waiting.pop()
+            families = (network[x] for x in (each, *children[each]))
+            near = {x for member in families for x in (member.name, *member.parents)} - reached
+            reached |= near
+            waiting += [x for x in near if rank[x] > index]
+        yield tuple(sorted((x for x in reached if rank[x] < index), key=rank.__getitem__))
+
+
+def _new_ancestors(network: Network, name: str, known: dict[str, list[str]]) -> list[str]:
+    """The variable and those above it that are not among the `known` yet, which they join."""
+    found = [] if name in known else [name]
+    known.setdefault(name, [])
+    for each in found:
+        fresh = [parent for parent in network[each].parents if parent not in known]
+        known.update((parent, []) for parent in fresh)
+        found += fresh
+    return found
+
+
+def _rebuilt(runner: Runner, name: str, parents: tuple[str, ...]) -> Variable:
+    network, old = runner.network, runner.network[name]
+    shape = [len(network[each].domain) for each in (*parents, name)]
+    if set(parents) == set(old.parents) and not old.is_open:
+        return old
+    written = None
+    if any(network[each].is_open for each in ancestors(network, (name, *parents))):
+        definition: Floats | Open = Open.whole(shape)
+    else:
+        # Where the parents' states are impossible together, any row will do.
+        table = np.nan_to_num(
+            runner.given([], ((name,),), parents).probabilities, nan=1 / shape[-1]
+        )
+        rounded = [float(f"{share:.{_DIGITS}g}") for share in table.ravel().tolist()]
+        definition = rows.rescaled(written := np.reshape(rounded, shape))
+    return replace(
+        old, parents=parents, definition=definition, written_numbers=None, as_written=written
+    )
