@@ -59,7 +59,9 @@ def attempt(results, work, name, measure):
 
 
 def measure_all(results, sources, works, seed):
-    if "pgmpy" in works:  # it takes seconds to load, which each process would spend again
+    if any(
+        "pgmpy" in work for work in works
+    ):  # it takes seconds to load, which each process would spend again
         with contextlib.redirect_stderr(None):
             importlib.import_module("pgmpy.inference")
     for name, source in sources.items():

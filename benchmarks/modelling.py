@@ -1,5 +1,6 @@
 """Sampling, the most probable explanation and EM. Each gives our seconds and the peer's."""
 
+import contextlib
 import itertools
 import math
 import statistics
@@ -8,14 +9,15 @@ import warnings
 
 import draws
 import numpy as np
-from networks import CALLS_BEFORE, SECONDS_A_TIMING, agree, median_draw
+from networks import CALLS_BEFORE, DRAWS, SECONDS_A_TIMING, agree, median_draw, median_pair
 from peers import Pgmpy, PyAgrum
-from timing import in_turns, seconds
+from report import duration
+from timing import Unfinished, in_turns, seconds
 
 import bnlang
 
-SAMPLED_CELLS = 4_000_000
-EXPLAINED_ROWS = 1000
+SAMPLED_CELLS = 20_000_000
+EXPLAINED_ROWS, MOST_DRAWS = 1000, 200
 FITTED_ROWS, BLANK_SHARE, ITERATIONS = 2000, 0.2, 4
 
 
@@ -65,9 +67,31 @@ def explain_in_batches(subject, draw, peer):
     return ours / len(codes), theirs / len(rows)
 
 
-@median_draw
-def explain_pyagrum(subject, draw):
-    return explain_in_batches(subject, draw, PyAgrum(subject.model))
+def where_pyagrum_finishes(work):
+    """Its `mpe` fails on most draws, with "Empty tensor", so we look for three where it does not."""
+
+    def search(subject):
+        import pyagrum
+
+        peer, pairs = PyAgrum(subject.model), []
+        few = {name: codes[:EXPLAINED_ROWS] for name, codes in subject.sampled.items()}
+        for _ in range(MOST_DRAWS):
+            draw = draws.draw(few, subject.chance)
+            with contextlib.suppress(pyagrum.FatalError):
+                peer.explanation(draw.known(0), draw.targets)
+                pairs.append(work(subject, draw, peer))
+            if len(pairs) == DRAWS:
+                break
+        if pairs:
+            return median_pair(pairs)
+        plan = subject.plan(draw)
+        ours = in_turns(lambda: plan.argmax(draw.codes))[0] / len(draw.codes)
+        raise Unfinished(f"pyAgrum failed on {MOST_DRAWS} draws; a row takes us {duration(ours)}")
+
+    return search
+
+
+explain_pyagrum = where_pyagrum_finishes(explain_in_batches)
 
 
 @median_draw
@@ -75,9 +99,9 @@ def explain_pgmpy(subject, draw):
     return explain_in_batches(subject, draw, Pgmpy(subject.model))
 
 
-@median_draw
-def explain_one(subject, draw):
-    plan, codes, rows, answer = explaining(subject, draw, PyAgrum(subject.model))
+@where_pyagrum_finishes
+def explain_one(subject, draw, peer):
+    plan, codes, rows, answer = explaining(subject, draw, peer)
     for row in range(CALLS_BEFORE):
         plan.argmax(codes[row : row + 1])
     times = in_turns(lambda: [plan.argmax(codes[i : i + 1]) for i in range(len(rows))], answer)
@@ -102,11 +126,9 @@ def our_iteration(model, codes):
             raise _Enough
 
     table = {name: np.where(own < 0, np.nan, own) for name, own in codes.items()}
-    try:
+    with contextlib.suppress(_Enough):
         bnlang.loads("\n".join(lines), threads=1).fit(table, progress=progress)
-    except _Enough:
-        return statistics.median(b - a for a, b in itertools.pairwise(stamps))
-    raise AssertionError("the fit ended before it could be timed")
+    return statistics.median(b - a for a, b in itertools.pairwise(stamps))
 
 
 def their_iteration(fit):

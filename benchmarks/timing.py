@@ -33,8 +33,10 @@ def in_a_process(work, most_seconds):
         resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
         try:
             theirs.send(work())
+        except Unfinished as reason:
+            theirs.send(reason)
         except Exception as error:
-            theirs.send(Unfinished(f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"))
+            theirs.send(Unfinished(f"{type(error).__name__}: {' '.join(str(error).split())[:60]}"))
 
     child = multiprocessing.get_context("fork").Process(target=send)
     child.start()

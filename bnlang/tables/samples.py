@@ -15,14 +15,11 @@ from bnlang.tables.writing import Encoded, Writer, table_kind
 
 def frames(variables: list[Variable], chunks: Iterable[Columns]) -> Iterator[pl.DataFrame]:
     """States are text, in the order of their declaration."""
-    lists = {x.states: pl.Series(x.states, dtype=pl.Enum(x.states)) for x in variables if x.states}
+    lists = {x: pl.Series(x, dtype=pl.Enum(x)) for x in {each.states for each in variables} if x}
     for chunk in chunks:
         columns = zip(variables, chunk.values(), strict=True)
         yield pl.DataFrame(
-            {
-                x.name: lists[x.states].gather(own.astype("u4")) if x.states else own
-                for x, own in columns
-            }
+            {x.name: lists[x.states][own.astype("u4")] if x.states else own for x, own in columns}
         )
 
 
