@@ -68,7 +68,7 @@ def explain_in_batches(subject, draw, peer):
 
 
 def where_pyagrum_finishes(work):
-    """Its `mpe` fails on most draws, with "Empty tensor", so we look for three where it does not."""
+    """Its `mpe` fails on most draws, with "Empty tensor", so we seek three where it does not."""
 
     def search(subject):
         import pyagrum

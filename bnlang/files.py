@@ -23,6 +23,7 @@ _KINDS = {
     **dict.fromkeys((".xmlbif", ".xml", ".xbif", ".bifxml"), "xmlbif"),
     **{".net": "net", ".oobn": "net", ".dne": "dne", ".dnet": "dne"},
 }
+_ONLY_WRITTEN = {".c": "c", ".html": "html", ".htm": "html"}
 _CLOSED = {
     ".neta": "open it in Netica, and save it as .dne",
     ".hkb": "open it in Hugin, and save it as .net",
@@ -39,6 +40,10 @@ def suffix_of(path: PathLike) -> str:
 def kind_of(path: PathLike) -> str | None:
     """The format that a file's name stands for."""
     return _KINDS.get(suffix_of(path))
+
+
+def written_kind_of(path: PathLike) -> str | None:
+    return kind_of(path) or _ONLY_WRITTEN.get(suffix_of(path))
 
 
 def unknown_kind(path: PathLike) -> Diagnostic:
@@ -58,7 +63,9 @@ def not_source(verb: str, name: str | None = None) -> Diagnostic:
 
 def not_a_plan_name(path: PathLike) -> Diagnostic:
     message = "a plan cannot be saved under another format's suffix"
-    return Diagnostic("file", message, Source(os.fspath(path)).whole, help="end its name in .bnp")
+    return Diagnostic(
+        "file", message, Source(os.fspath(path)).whole, help="end its name in .bnp, .c or .html"
+    )
 
 
 def cannot(verb: str, path: PathLike, error: Exception) -> Diagnostic:

@@ -1,5 +1,6 @@
 """A checked network, and what can be asked of it."""
 
+import contextlib
 import math
 import sys
 import warnings
@@ -7,13 +8,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
+from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from bnlang import files, formats
 from bnlang.api.fitting import Fit, fitted
-from bnlang.api.plan import Plan
-from bnlang.api.sampling import sampled
+from bnlang.api.given import given_of
+from bnlang.api.plan import KINDS, Plan
 from bnlang.api.sensitivity import Sensitivity, sensitivity
 from bnlang.api.source_files import SourceFiles
 from bnlang.errors import BnError, BnWarning, DataError, Report, Source
@@ -37,18 +39,22 @@ from bnlang.inference.maxima import Maximum
 from bnlang.inference.plates import plate_findings
 from bnlang.inference.reordering import reordered
 from bnlang.inference.rows import Job
+from bnlang.inference.sampling import Columns, samples
 from bnlang.inference.world import Population, World
 from bnlang.network import Probability, Question, Variable
 from bnlang.network.mistakes import unknown_name
 from bnlang.network.request import Compiled
 from bnlang.semantics import Checked, analyse
+from bnlang.targets.notebook import Distribution, Values
 
 if TYPE_CHECKING:
+    from bnlang.api.pictures import Picture
     from bnlang.tables.streaming import Summary
 
 Data = Mapping[str, object]  # for each plate: a path, a frame, or a mapping of columns
 
 _REORDERED = "<reordered>"
+_MOST_DRAWN_UNASKED = 150  # variables, in a notebook
 
 
 class Answer(NamedTuple):
@@ -152,7 +158,9 @@ class Model:
         rows = {plate: each.rows for plate, each in world.populations.items() if asked}
         value = evaluate(world, claim)
         if isinstance(value, Maximum):
-            return Answer(value.states, claim.lone_question, notes, rows, value.probability)
+            return Answer(Values(value.states), claim.lone_question, notes, rows, value.probability)
+        if isinstance(value, dict):
+            value = (Values if asked[0].function == "E" else Distribution)(value)
         return Answer(value, claim.lone_question, notes, rows)
 
     def explain(self, question: str, data: Data | None = None) -> list[str]:
@@ -175,7 +183,7 @@ class Model:
 
         from bnlang.tables.samples import frames
 
-        return pl.concat(frames(*sampled(self._checked, self._world, n, given, seed)))
+        return pl.concat(frames(*self._samples(n, given, seed)))
 
     def sample_file(
         self,
@@ -191,11 +199,33 @@ class Model:
         from bnlang.tables.samples import write_samples
 
         write_samples(
-            *sampled(self._checked, self._world, n, given, seed),
+            *self._samples(n, given, seed),
             out,
             kind,
             lambda rows: progress and progress(rows / (n or 1)),
         )
+
+    def _samples(
+        self, n: int, given: Evidence | str | None, seed: int | None
+    ) -> tuple[list[Variable], Iterator[Columns]]:
+        variables = [each for each in self.variables.values() if not each.plate]
+        count, seed = whole_number("n", n), None if seed is None else whole_number("seed", seed)
+        return variables, samples(
+            given_of(self._checked, self._world, given), variables, count, seed
+        )
+
+    def draw(
+        self, given: Evidence | str | None = None, around: Iterable[str] | None = None
+    ) -> "Picture":
+        """With a bar for each state's posterior. `around` keeps to some variables' neighbours."""
+        from bnlang.api.pictures import draw
+
+        return draw(self._checked, self._world, given, around)
+
+    def _repr_svg_(self) -> str | None:
+        with contextlib.suppress(BnError), warnings.catch_warnings(action="ignore"):
+            return self.draw().svg if len(self.variables) <= _MOST_DRAWN_UNASKED else None
+        return None
 
     def fit(
         self,
@@ -238,7 +268,7 @@ class Model:
         found = self.with_data(data)._any_question.marginals(seen)
         for name in seen.states:
             del found[name]
-        return found
+        return Distribution(found)
 
     @cached_property
     def _any_question(self) -> Job:
@@ -263,7 +293,8 @@ class Model:
         self, targets: Iterable[str] | None = None, observed: Iterable[str] | None = None
     ) -> Plan:
         """A plan for rows of evidence. Either list defaults to all that the other leaves out."""
-        return Plan(self._job(targets, observed))
+        title = Path(self.files[0]).name.partition(".")[0] if self.files else ""
+        return Plan(self._job(targets, observed), "" if title.startswith("<") else title)
 
     def score_file(
         self,
@@ -318,11 +349,11 @@ class Model:
 
     def save(self, path: PathLike, kind: str | None = None) -> None:
         """Write the model in the format that `kind`, or else the file's suffix, names."""
-        kind = kind or files.kind_of(path)
+        kind = kind or files.written_kind_of(path)
         if kind is None:
             raise BnError(files.unknown_kind(path))
-        if kind == "plan":
-            self.compile().save(path)
+        if kind in KINDS:
+            self.compile().save(path, kind)
         elif kind == "bn" and self._is_new_source:
             files.write_bytes(path, [(self.source or "").encode()])
         else:

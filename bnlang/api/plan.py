@@ -5,6 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from bnlang import files
+from bnlang.api import exports
 from bnlang.engine import Codes
 from bnlang.errors import BnError
 from bnlang.files import PathLike
@@ -13,13 +14,16 @@ from bnlang.inference.evidence import Evidence, Unknown, checked_unknown, observ
 from bnlang.inference.rows import Job, Maxima, Results
 from bnlang.network.request import Compiled
 from bnlang.planner.cost import Cost
+from bnlang.targets.notebook import Distribution
+
+KINDS = ("plan", "c", "html")
 
 
 class Plan:
     """A model compiled for fixed targets and observed variables. Threads may share it."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, title: str) -> None:
+        self._job, self._title = job, title
         job.planned()  # so that a plan that is too large is refused at once
 
     def __repr__(self) -> str:
@@ -39,7 +43,7 @@ class Plan:
 
     def marginals(self, evidence: Evidence | None = None) -> Marginals:
         """Each target's distribution. An observed variable that is left out is unknown."""
-        return self._job.marginals(observe(self._job.world.network, evidence))
+        return Distribution(self._job.marginals(observe(self._job.world.network, evidence)))
 
     def run(self, codes: ArrayLike, threads: int | None = None) -> Results:
         """Answer rows of codes: for each observed variable a state's position, or -1."""
@@ -61,10 +65,17 @@ class Plan:
 
         return encode_frame(self._job, frame, checked_unknown(unknown))
 
-    def save(self, path: PathLike) -> None:
-        if files.kind_of(path) not in ("plan", None):
-            raise BnError(files.not_a_plan_name(path))
-        from bnlang.formats import bnp
+    def save(self, path: PathLike, kind: str | None = None) -> None:
+        """As a `plan`, as `c` with its header, or as `html`. By default the suffix says which."""
+        match kind or files.written_kind_of(path) or "plan":
+            case "plan":
+                from bnlang.formats import bnp
 
-        compiled = Compiled(self.targets, self.observed, self._job.planned().orders)
-        files.write_bytes(path, [bnp.write(self._job.world.network, compiled)])
+                compiled = Compiled(self.targets, self.observed, self._job.planned().orders)
+                files.write_bytes(path, [bnp.write(self._job.world.network, compiled)])
+            case "c":
+                exports.save_c(self._job, path)
+            case "html":
+                exports.save_page(self._job, path, self._title)
+            case _:
+                raise BnError(files.not_a_plan_name(path))

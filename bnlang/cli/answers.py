@@ -5,7 +5,6 @@ import shutil
 import sys
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any
 
 import typer
 
@@ -16,6 +15,7 @@ from bnlang.errors.wording import counted, significant
 from bnlang.inference.claims import shown
 from bnlang.network import Probability
 from bnlang.syntax.columns import aligned
+from bnlang.targets import notebook
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _LONGEST_BAR = 30
@@ -53,7 +53,7 @@ def text_lines(text: str, answer: Answer, reasons: list[str]) -> Iterator[str]:
         own = ["variable", "state"] if question.each_alone else list(question.free)
         header = [*(f"given {name}" for name in question.cases), *own, question.function]
         if probability is None:
-            yield from _table(header, list(_leaves(value)))
+            yield from _table(header, list(notebook.leaves(value)))
         else:
             pairs = aligned([[name, "=", state] for name, state in value.items()])
             yield from (f"  {pair.rstrip()}" for pair in pairs)
@@ -64,14 +64,6 @@ def text_lines(text: str, answer: Answer, reasons: list[str]) -> Iterator[str]:
     )
     if reasons:
         yield from ("", *(printable(f"  {line}") for line in reasons), "")
-
-
-def _leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], float]]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _leaves(inner, (*path, key))
-    else:
-        yield path, value
 
 
 def _table(header: list[str], leaves: list[tuple[tuple[str, ...], float]]) -> Iterator[str]:

@@ -1,21 +1,19 @@
 """The commands."""
 
-import enum
 import gc
 import io
 import os
 import signal
 import sys
 import warnings
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import bnlang
-from bnlang import files
 from bnlang.cli import answers, options, output
 from bnlang.cli import info as information
+from bnlang.cli.exports import compile_, draw
 from bnlang.cli.modelling import fit, reorder, sample, sensitivity
 from bnlang.cli.options import (
     Data,
@@ -25,7 +23,6 @@ from bnlang.cli.options import (
     ModelFiles,
     Observed,
     OnUnknown,
-    Out,
     Scheduler,
     Settings,
     Targets,
@@ -43,15 +40,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-
-class Kind(enum.StrEnum):
-    plan = "plan"
-    bif = "bif"
-    xmlbif = "xmlbif"
-    bn = "bn"
-    net = "net"
-    xdsl = "xdsl"
 
 
 def _print_version(wanted: bool) -> None:
@@ -101,56 +89,7 @@ def check(models: ModelFiles, settings: Settings = None, json: Json = False) -> 
     raise typer.Exit(failed)
 
 
-@app.command("compile")
-def compile_(
-    model: ModelFile,
-    out: Out = None,
-    to: Annotated[
-        Kind | None, typer.Option(case_sensitive=False, help="The default follows OUT's suffix.")
-    ] = None,
-    targets: Targets = None,
-    observed: Observed = None,
-    settings: Settings = None,
-    max_memory: MaxMemory = None,
-    json: Json = False,
-) -> None:
-    """Compile a model to a plan, or convert it.
-
-    Without -o, a plan goes to a .bnp file beside the model, and text goes to standard output.
-    """
-    kind = to or (files.kind_of(out) if out else Kind.plan)
-    if kind is None:
-        raise typer.BadParameter("its suffix names no format, so add --to", param_hint="-o")
-    if kind != Kind.plan and (targets, observed) != (None, None):
-        raise typer.BadParameter("only a plan has these", param_hint="--targets, --observed")
-    if out and files.kind_of(out) not in (kind, None):
-        raise typer.BadParameter(f"{out} would then be read as another format", param_hint="--to")
-    if json and not out and kind != Kind.plan:
-        raise typer.BadParameter(
-            "the model itself goes to standard output; add -o", param_hint="--json"
-        )
-    loaded = options.load(model, settings, max_memory)
-    if not out and kind != Kind.plan:
-        sys.stdout.buffer.writelines(map(str.encode, loaded.export(kind)))
-        return _say_what_is_left_out(loaded.left_out(kind))
-    out = out or str(Path(model.removesuffix(".gz")).with_suffix(".bnp"))
-    options.refuse_to_overwrite(out, loaded)
-    if kind == Kind.plan:
-        loaded.compile(options.names(targets), options.names(observed)).save(out)
-    else:
-        loaded.save(out, kind)
-    left_out = [] if kind == Kind.plan else loaded.left_out(kind)
-    if json:
-        return output.print_json(
-            {"file": out, "kind": kind, **({"left_out": left_out} if left_out else {})}
-        )
-    output.remark(f"wrote {out}")
-    return _say_what_is_left_out(left_out)
-
-
-def _say_what_is_left_out(kinds: list[str]) -> None:
-    if kinds:
-        output.remark(f"left out: {'; '.join(kinds)}")
+app.command("compile")(compile_)
 
 
 @app.command()
@@ -233,7 +172,7 @@ def test(
     raise typer.Exit(failed)
 
 
-for command in (score, sample, fit, sensitivity, reorder):
+for command in (score, sample, fit, sensitivity, reorder, draw):
     app.command()(command)
 
 

@@ -23,9 +23,7 @@ Seed = Annotated[int | None, typer.Option(min=0, metavar="S", help="Makes the ru
 def sample(
     model: options.ModelFile,
     count: Annotated[int, typer.Option("-n", min=0, metavar="N", help="How many rows.")],
-    given: Annotated[
-        str | None, typer.Option(metavar="EVIDENCE", help="As after a question's bar.")
-    ] = None,
+    given: options.Given = None,
     seed: Seed = None,
     out: options.Out = None,
     settings: options.Settings = None,

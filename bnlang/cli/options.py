@@ -43,6 +43,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line
 Out = Annotated[
     str | None, typer.Option("--output", "-o", metavar="OUT", help="The file to write.")
 ]
+Given = Annotated[str | None, typer.Option(metavar="EVIDENCE", help="As after a question's bar.")]
 Targets = Annotated[
     list[str] | None,
     typer.Option(metavar="A,B", help="What the plan answers. The default is all not observed."),

@@ -14,7 +14,7 @@ from bnlang.network import Floats
 from bnlang.network.contraction import contract
 from bnlang.planner.program import Contract, Indicator, Labels, Lookup, Program, Step
 
-_MOST_CELLS = 2**14  # in one table with columns, so that it stays in cache
+MOST_CELLS = 2**14  # in one table with columns, so that it stays in cache
 _MOST_TERMS = 2**20  # to work one such table out
 _MOST_CELLS_IN_ALL = 2**24
 _TERMS_PER_LOOKUP = 3  # what fetching one cell for one row costs
@@ -31,13 +31,13 @@ class _Table(NamedTuple):
         return cls(values, columns, float(values.min(where=values > 0, initial=1)))
 
 
-def fold(program: Program) -> Program:
+def fold(program: Program, most_cells: int = MOST_CELLS) -> Program:
     steps, numbers = list(program.steps), list(program.tables)
     tables: dict[int, _Table] = {}
     costs: list[float] = []  # of getting each tensor the cheaper way, in terms a row
     room = _MOST_CELLS_IN_ALL
     for tensor, step in enumerate(program.steps):
-        table = _tabulate(program, step, tables, room)
+        table = _tabulate(program, step, tables, room, most_cells)
         cost: float = program.tensor_cells[tensor] * _TERMS_PER_LOOKUP
         if table:
             tables[tensor] = table
@@ -57,11 +57,13 @@ def fold(program: Program) -> Program:
     return replace(program, steps=tuple(steps), tables=tuple(numbers)).without_dead_steps()
 
 
-def _tabulate(program: Program, step: Step, tables: dict[int, _Table], room: int) -> _Table | None:
+def _tabulate(
+    program: Program, step: Step, tables: dict[int, _Table], room: int, most_cells: int
+) -> _Table | None:
     match step:
         case Lookup(table, columns, _):
             return _Table.of(program.tables[table], columns)
-        case Indicator(column, (label,)) if program.cells((column, label)) <= _MOST_CELLS:
+        case Indicator(column, (label,)) if program.cells((column, label)) <= most_cells:
             states = program.sizes[label]
             codes = np.arange(states - program.sizes[column], states)
             return _Table.of(indicator(codes, states), (column,))
@@ -72,7 +74,7 @@ def _tabulate(program: Program, step: Step, tables: dict[int, _Table], room: int
                 program.cells(columns + labels),
                 program.cells(columns) * program.terms(step),
             )
-            affordable = not columns or (cells <= _MOST_CELLS and terms <= _MOST_TERMS)
+            affordable = not columns or (cells <= most_cells and terms <= _MOST_TERMS)
             if affordable and cells <= room and a.smallest * b.smallest >= _SAFE:
                 left_labels = a.columns + program.steps[left].labels
                 right_labels = b.columns + program.steps[right].labels

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from bnlang.engine import code
-from bnlang.engine.folding import fold
+from bnlang.engine.folding import MOST_CELLS, fold
 from bnlang.engine.loops import Layout, loops
 from bnlang.engine.supports import supports
 from bnlang.engine.verify import verify
@@ -16,8 +16,8 @@ from bnlang.planner.program import Contract, Indicator, Lookup, Program
 _TERMS_PER_INSTRUCTION = 8
 
 
-def lower(program: Program) -> code.Code:
-    lowered = _Lowering(fold(program)).run()
+def lower(program: Program, most_cells_folded: int = MOST_CELLS) -> code.Code:
+    lowered = _Lowering(fold(program, most_cells_folded)).run()
     verify(lowered)
     return lowered
 

@@ -51,7 +51,7 @@ class Tracer:
             self._record(choice, is_best.argmax(axis=1), states)
         return states
 
-    def draw(self, count: int, chance: np.random.Generator) -> States:
+    def draw(self, count: int, chance: "np.random.Generator") -> States:
         """Independent samples, given the first row."""
         states: States = {}
         for choice in self._program.choices:

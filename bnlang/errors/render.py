@@ -1,5 +1,6 @@
 """A diagnostic as text, with its source lines."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterator
 
@@ -9,6 +10,7 @@ from bnlang.errors.source import Span
 # Styles a piece of text by its role: "error", "warning", "message" or "margin".
 Paint = Callable[[str, str], str]
 
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _LONGEST_LINE = 120
 _LEAD = 40  # characters kept before the mark when a long line is cut
 
@@ -47,11 +49,8 @@ def render(diagnostic: Diagnostic, paint: Paint = lambda text, role: text) -> st
 
 
 def printable(text: str) -> str:
-    """Text that cannot steer a terminal."""
-    return "".join(
-        "\N{REPLACEMENT CHARACTER}" if unicodedata.category(each) in ("Cc", "Cs") else each
-        for each in text.replace("\t", "    ")
-    )
+    """Text that cannot steer a terminal, turn its neighbours round, or spoil XML."""
+    return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text.replace("\t", "    "))
 
 
 def display_width(text: str) -> int:

@@ -29,6 +29,16 @@ class Conditions(NamedTuple):
         return cls(runner, findings)
 
 
+class Given(NamedTuple):
+    """Evidence without a question."""
+
+    conditions: Conditions
+    findings: tuple[Finding, ...]  # those about states, and not those of plates
+    readings: dict[str, float]
+    intervened: tuple[str, ...]
+    text: str
+
+
 def traced_codes(
     names: Sequence[str],
     planned: Planned,

@@ -82,21 +82,23 @@ def plan_lists(
     )
 
 
-def variable_named(network: Network, name: object) -> Variable:
+def variable_named(network: Network, name: object, in_plates: bool = False) -> Variable:
     variable = network.variables.get(unicodedata.normalize("NFC", str(name)))
     if variable is None:
         raise DataError(unknown_name(None, str(name), network.variables))
-    if variable.plate:
+    if variable.plate and not in_plates:
         raise DataError(in_a_plate(None, variable.name, variable.plate))
     return variable
 
 
-def distinct_names(network: Network, names: Iterable[str]) -> tuple[str, ...]:
+def distinct_names(
+    network: Network, names: Iterable[str], in_plates: bool = False
+) -> tuple[str, ...]:
     """`X[1..3]` and `X[*]` each stand for several."""
     found: dict[str, None] = {}
     for text in [names] if isinstance(names, str) else names:
         for each in _spread_out(network, str(text)):
-            name = variable_named(network, each).name
+            name = variable_named(network, each, in_plates).name
             if name in found:
                 raise DataError(repeated(None, f"`{spell(name)}`"))
             found[name] = None

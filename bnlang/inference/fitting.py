@@ -92,7 +92,7 @@ class _Fitter:
         self.inferred = [each for each in self._open if not complete.issuperset(_family(each))]
         self._counted = {each.name: self._count(each) for each in self._open}
 
-    def start(self, chance: np.random.Generator) -> Blocks:
+    def start(self, chance: "np.random.Generator") -> Blocks:
         """From the rows that show a whole family. Chance alone can tell hidden states apart."""
         counts = dict(self._counted)
         for variable in self.inferred:

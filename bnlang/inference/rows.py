@@ -113,7 +113,7 @@ class Job:
     def argmax(self, given: ArrayLike) -> Maxima:
         """The targets' likeliest states together. What a row lacks is summed out."""
         codes, runner = self._shaped(given), self.world.runner
-        logs = replace(self, targets=()).run(codes, None).log_evidence
+        logs = self._without_targets.run(codes, None).log_evidence
         gaps = (codes == UNKNOWN).sum(axis=0)
         used = np.flatnonzero(gaps < len(codes)).tolist()
         observed = tuple([self.observed[column] for column in used])
@@ -155,6 +155,10 @@ class Job:
         if reals:
             outcome.log_evidence[:] += scale
         return Results(outcome.probabilities, outcome.log_evidence)
+
+    @cached_property
+    def _without_targets(self) -> "Job":
+        return replace(self, targets=())
 
     @cached_property
     def _singles(self) -> Singles:

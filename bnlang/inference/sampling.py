@@ -1,13 +1,13 @@
 """Exact, independent samples, however unlikely the evidence."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bnlang.engine.tracing import Tracer
-from bnlang.inference.conditions import Conditions, traced_codes
+from bnlang.inference.conditions import Given, traced_codes
 from bnlang.inference.conflicts import impossible
 from bnlang.network import Densities, Floats, Variable
 from bnlang.network.distributions import draws
@@ -19,14 +19,10 @@ Columns = dict[str, NDArray[Any]]  # codes, or a `real`'s values
 
 
 def samples(
-    conditions: Conditions,
-    variables: list[Variable],
-    readings: Mapping[str, float],
-    count: int,
-    seed: int | None,
+    given: Given, variables: list[Variable], count: int, seed: int | None
 ) -> Iterator[Columns]:
-    """Some rows at a time, and at least once. `readings` are the values of observed `real`s."""
-    runner, findings = conditions
+    """Some rows at a time, and at least once."""
+    (runner, findings), readings = given.conditions, given.readings
     reals = [each.links[-1] for each in variables if not (each.states or each.name in readings)]
     names = [each.name for each in variables if each.states]
     names = list(dict.fromkeys([*names, *(parent for each in reals for parent in each.parents)]))
@@ -47,7 +43,7 @@ def samples(
         yield {each.name: columns[each.name] for each in variables}
 
 
-def _values(link: Variable, columns: Columns, rows: int, chance: np.random.Generator) -> Floats:
+def _values(link: Variable, columns: Columns, rows: int, chance: "np.random.Generator") -> Floats:
     assert isinstance(link.definition, Densities)
     choice, distributions = link.definition
     which = np.broadcast_to(choice[tuple(columns[parent] for parent in link.parents)], rows)

@@ -5,7 +5,7 @@ import platform
 import numpy as np
 import pytest
 
-from bnlang.engine import Backend, Batch, Executable, folding, jit, loops, supports
+from bnlang.engine import Backend, Batch, Executable, folding, jit, loops, lowering, supports
 from bnlang.engine import arithmetic as arithmetic_module
 from bnlang.engine import executable as executable_module
 from bnlang.network import Request, Weights
@@ -85,7 +85,7 @@ def size(request, monkeypatch):
     """Lowering the thresholds sends small models down the paths that large ones take."""
     if request.param == "as large":
         monkeypatch.setattr(folding, "_MOST_CELLS_IN_ALL", 3)
-        monkeypatch.setattr(folding, "_MOST_CELLS", 8)
+        monkeypatch.setattr(lowering, "fold", lambda program, _: folding.fold(program, 8))
         monkeypatch.setattr(loops, "_SHORT_LIST", 2)
         monkeypatch.setattr(supports, "_SMALL_MASK", 4)
         monkeypatch.setattr(supports, "_MOST_TERMS_LISTED", 300)

@@ -1,0 +1,73 @@
+"""A model's picture."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from functools import cached_property
+
+from bnlang import files
+from bnlang.api.given import given_of
+from bnlang.errors import BnError, BnWarning
+from bnlang.files import PathLike
+from bnlang.inference.evidence import Evidence, distinct_names
+from bnlang.inference.world import World
+from bnlang.semantics import Checked
+from bnlang.targets import mistakes
+from bnlang.targets.pictures import dot, svg
+from bnlang.targets.pictures.layout import check_size
+from bnlang.targets.pictures.scene import Scene, bare_scene, neighbourhood, with_posteriors
+
+
+class Picture:
+    """A notebook shows it."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+
+    def __repr__(self) -> str:
+        return f"<bnlang.Picture of {len(self._scene.cards):,} variables>"
+
+    @cached_property
+    def svg(self) -> str:
+        return svg.markup(self._scene)
+
+    @property
+    def dot(self) -> str:
+        return "".join(f"{line}\n" for line in dot.lines(self._scene))
+
+    @property
+    def png(self) -> bytes:
+        from bnlang.targets.pictures.png import pixels
+
+        return pixels(self.svg)
+
+    def save(self, path: PathLike) -> None:
+        match files.suffix_of(path):
+            case ".svg":
+                data = self.svg.encode()
+            case ".png":
+                data = self.png
+            case ".dot" | ".gv":
+                data = self.dot.encode()
+            case _:
+                raise BnError(mistakes.not_a_picture(os.fspath(path)))
+        files.write_bytes(path, [data])
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+
+def draw(
+    checked: Checked, world: World, given: Evidence | str | None, around: Iterable[str] | None
+) -> Picture:
+    network = world.network
+    shown = network.variables.keys() | ()
+    if around is not None and (centres := distinct_names(network, around, in_plates=True)):
+        shown = neighbourhood(network, centres)
+    scene = bare_scene(network, shown)
+    check_size(scene, "this picture", mistakes.AROUND)
+    for plate in network.plates.keys() - world.populations if given is None else ():
+        reason = f"the plate `{plate}` has no table"
+        warnings.warn(BnWarning(mistakes.without_bars(reason)), stacklevel=3)
+        return Picture(scene)
+    return Picture(with_posteriors(scene, network, given_of(checked, world, given)))

@@ -1,0 +1,117 @@
+"""`bnc compile` and `bnc draw`."""
+
+import enum
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bnlang import files
+from bnlang.api import exports
+from bnlang.api.plan import KINDS
+from bnlang.cli import options, output
+
+
+class Kind(enum.StrEnum):
+    plan = "plan"
+    bif = "bif"
+    xmlbif = "xmlbif"
+    bn = "bn"
+    net = "net"
+    xdsl = "xdsl"
+    c = "c"
+    html = "html"
+
+
+def compile_(
+    model: options.ModelFile,
+    out: options.Out = None,
+    to: Annotated[
+        Kind | None, typer.Option(case_sensitive=False, help="The default follows OUT's suffix.")
+    ] = None,
+    targets: options.Targets = None,
+    observed: options.Observed = None,
+    settings: options.Settings = None,
+    max_memory: options.MaxMemory = None,
+    json: options.Json = False,
+) -> None:
+    """Compile a model to a plan, to C or to a page; or convert it.
+
+    Without -o, the first three go beside the model, and a conversion to standard output.
+    """
+    kind = _kind(out, to)
+    if kind not in KINDS and (targets, observed) != (None, None):
+        message = "only a plan, C or a page has these"
+        raise typer.BadParameter(message, param_hint="--targets, --observed")
+    if json and not out and kind not in KINDS:
+        message = "the model itself goes to standard output; add -o"
+        raise typer.BadParameter(message, param_hint="--json")
+    loaded = options.load(model, settings, max_memory)
+    if not out and kind not in KINDS:
+        sys.stdout.buffer.writelines(map(str.encode, loaded.export(kind)))
+        return _say_what_is_left_out(loaded.left_out(kind))
+    out = out or _beside(model, kind)
+    options.refuse_to_overwrite(out, loaded)
+    if kind in KINDS:
+        loaded.compile(options.names(targets), options.names(observed)).save(out, kind)
+    else:
+        loaded.save(out, kind)
+    header = str(exports.header_of(out)) if kind == Kind.c else ""
+    left_out = [] if kind in KINDS else loaded.left_out(kind)
+    if json:
+        record = {"file": out, "kind": kind, "header": header, "left_out": left_out}
+        return output.print_json({key: value for key, value in record.items() if value})
+    output.remark(f"wrote {out}" + f" and {header}" * bool(header))
+    return _say_what_is_left_out(left_out)
+
+
+def _kind(out: str | None, to: Kind | None) -> str:
+    named = files.written_kind_of(out) if out else None
+    if out and not (to or named):
+        raise typer.BadParameter("its suffix names no format, so add --to", param_hint="-o")
+    if to and named and to != named:
+        raise typer.BadParameter(f"{out} would then be read as another format", param_hint="--to")
+    return to or named or Kind.plan
+
+
+def _beside(model: str, kind: str) -> str:
+    suffix = ".bnp" if kind == Kind.plan else f".{kind}"
+    out = str(Path(model.removesuffix(".gz")).with_suffix(suffix))
+    if kind != Kind.plan:
+        exports.spare_unless_ours(out)
+    return out
+
+
+def _say_what_is_left_out(kinds: list[str]) -> None:
+    if kinds:
+        output.remark(f"left out: {'; '.join(kinds)}")
+
+
+def draw(
+    model: options.ModelFile,
+    out: Annotated[
+        str, typer.Option("--output", "-o", metavar="OUT", help="Ends in .svg, .png or .dot.")
+    ],
+    given: options.Given = None,
+    around: Annotated[
+        list[str] | None,
+        typer.Option(metavar="X,Y", help="Only these, their parents, children and co-parents."),
+    ] = None,
+    settings: options.Settings = None,
+    data: options.Data = None,
+    unknown: options.OnUnknown = options.Unknown.error,
+    max_memory: options.MaxMemory = None,
+    threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
+    json: options.Json = False,
+) -> None:
+    """Draw the network, with a bar for each state's posterior."""
+    loaded = options.load(model, settings, max_memory, threads)
+    options.refuse_to_overwrite(out, loaded, options.data_files(data).values())
+    loaded = options.with_data(loaded, data, unknown, scheduler)
+    loaded.draw(given, options.names(around)).save(out)
+    if json:
+        output.print_json({"file": out})
+    else:
+        output.remark(f"wrote {out}")

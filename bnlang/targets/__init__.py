@@ -1,0 +1,1 @@
+"""What runs or shows a model without Python: C, a page, and pictures."""

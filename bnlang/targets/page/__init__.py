@@ -1,0 +1,93 @@
+"""One self-contained page: the picture, the fixed kernel, and the Program as data."""
+
+import base64
+import hashlib
+import html
+import itertools
+import json
+import string
+from dataclasses import replace
+from importlib import resources
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bnlang.engine.code import OPERATIONS, WORDS, Code
+from bnlang.engine.executable import LIKELY_ENOUGH
+from bnlang.errors.render import printable
+from bnlang.inference.rows import Job
+from bnlang.network import Network, Variable
+from bnlang.targets import mistakes
+from bnlang.targets.embedding import Limits, check, embedded
+from bnlang.targets.pictures import svg
+from bnlang.targets.pictures.layout import check_size
+from bnlang.targets.pictures.scene import Card, Row, bare_scene
+
+LIMITS = Limits("the page", numbers=2**22, cells=2**24, operations=2**28)
+
+_MOST_STATES = 256
+_MOST_CELLS_SHOWN = 2**13  # of one table
+_SCRIPTS = ("kernel.js", "viewport.js", "details.js", "page.js")
+
+
+def write(job: Job, title: str) -> str:
+    """Each target and each observed variable is drawn, and the observed ones can be clicked."""
+    network, named = job.world.network, {*job.targets, *job.observed}
+    shown = [each for name, each in network.variables.items() if name in named and each.states]
+    columns = {name: column for column, name in enumerate(job.observed)}
+    cards = [Card(x.name, [Row(state, 0) for state in x.states], x.name in columns) for x in shown]
+    scene = bare_scene(network, {each.name for each in shown})._replace(cards=cards)
+    check_size(scene, LIMITS.target, mistakes.FEWER)
+    most = max((len(each.states) for each in shown), default=0)
+    check(LIMITS.target, most, "rows in one box", _MOST_STATES)
+    code = embedded(replace(job, targets=tuple(each.name for each in shown)), LIMITS)
+    starts = itertools.accumulate((len(each.states) for each in shown), initial=0)
+    data = {
+        "doc": network.doc,
+        "variables": [
+            {"column": columns.get(each.name, -1), "start": start, **_details(network, each)}
+            for each, start in zip(shown, starts, strict=False)
+        ],
+        "program": _program(code),
+    }
+    script = "\n".join(['"use strict";', *map(_resource, _SCRIPTS)])
+    return string.Template(_resource("page.html")).substitute(
+        title=html.escape(printable(title)),
+        style=_resource("page.css"),
+        picture=svg.markup(scene),
+        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _details(network: Network, variable: Variable) -> dict[str, Any]:
+    is_small = network.cases((*variable.parents, variable.name)) <= _MOST_CELLS_SHOWN
+    return {
+        "name": variable.name,
+        "doc": variable.doc,
+        "states": variable.states,
+        "parents": [{"name": x, "states": network[x].states} for x in variable.parents],
+        "table": [float(f"{x:.6g}") for x in variable.table.flat] if is_small else None,
+    }
+
+
+def _program(code: Code) -> dict[str, Any]:
+    def packed(numbers: ArrayLike, kind: str) -> str:
+        return base64.b64encode(np.asarray(numbers, kind).tobytes()).decode()
+
+    return {
+        "operations": {each.__name__: number for number, each in enumerate(OPERATIONS)},
+        "words": WORDS,
+        "instructions": packed(list(code.words()), "<i4"),
+        "lists": packed(code.lists, "<i4"),
+        "pool": packed(code.pool, "<f8"),
+        "workspaceCells": code.workspace_cells,
+        "answerCells": code.answer_cells,
+        "likelyEnough": LIKELY_ENOUGH,
+    }
+
+
+def _resource(name: str) -> str:
+    return (resources.files(__name__) / name).read_text("utf-8")

@@ -1,0 +1,170 @@
+// Evidence in, bars out. The evidence lives in the link, so a page can be shared as it stands.
+
+const byId = (id) => document.getElementById(id);
+const model = JSON.parse(byId("model").textContent), { variables } = model;
+const infer = makeKernel(model.program), viewport = makeViewport(byId("canvas"));
+const observable = variables.filter((variable) => variable.column >= 0);
+const evidence = new Map(); // from a variable to its state's position
+const MOST_MATCHES = 30;
+
+function percentage(share) {
+  if (share === 0 || share > 1 - 1e-12) return share ? "100%" : "0%";
+  if (share >= 0.9995) return ">99.9%";
+  if (share >= 0.01) return `${(100 * share).toFixed(1)}%`;
+  return `${share >= 1e-5 ? (100 * share).toPrecision(2) : (100 * share).toExponential(0)}%`;
+}
+
+// From its logarithm, as it may be below the smallest double.
+function probability(logarithm) {
+  if (logarithm > -600) return String(Number(Math.exp(logarithm).toPrecision(4)));
+  const power = Math.floor(logarithm / Math.LN10);
+  return `${Math.exp(logarithm - power * Math.LN10).toFixed(3)}e${power}`;
+}
+
+function inferFrom(findings) {
+  const codes = observable.map(() => -1);
+  for (const [variable, state] of findings) codes[variable.column] = state;
+  return infer(codes);
+}
+
+const finding = ([variable, state]) => `${variable.name} = ${variable.states[state]}`;
+
+// Findings that are impossible together, none of which is needless for that.
+function atOdds() {
+  let kept = [...evidence];
+  for (const each of evidence.size <= 30 ? [...kept] : []) {
+    const rest = kept.filter((other) => other !== each);
+    if (inferFrom(rest).logEvidence === -Infinity) kept = rest;
+  }
+  const names = new Intl.ListFormat("en").format(kept.map(finding));
+  return `This evidence is impossible: by the model, ${names} cannot ${kept.length > 1 ? "be true together" : "happen"}.`;
+}
+
+function update(remark = "") {
+  const { answers, logEvidence } = inferFrom(evidence), isPossible = logEvidence > -Infinity;
+  for (const variable of variables) {
+    variable.card.classList.toggle("seen", evidence.has(variable));
+    variable.rows.forEach((row, state) => {
+      const share = isPossible ? answers[variable.start + state] : 0;
+      const text = isPossible ? percentage(share) : "–";
+      const [track, bar] = row.querySelectorAll(".track, .bar");
+      bar.setAttribute("width", share * track.getAttribute("width"));
+      row.querySelector(".share").textContent = text;
+      row.setAttribute("aria-label", `${finding([variable, state])}: ${text}`);
+      if (variable.column >= 0) row.setAttribute("aria-pressed", evidence.get(variable) === state);
+    });
+  }
+  byId("alert").textContent = isPossible ? remark : `${atOdds()} Take a finding back, or reset.`;
+  byId("alert").hidden = isPossible && !remark;
+  byId("reset").disabled = !evidence.size;
+  listFindings(logEvidence);
+}
+
+function listFindings(logEvidence) {
+  const chips = [...evidence].map((each) => element("button", {
+    ariaLabel: `Take back ${finding(each)}`,
+    onclick: () => { toggle(...each); byId("canvas").focus(); },
+  }, [`${finding(each)} ×`]));
+  const chance = logEvidence > -Infinity ? probability(logEvidence) : "0";
+  byId("findings").replaceChildren(...(chips.length
+    ? [element("div", { className: "chips" }, chips), paragraph(`Its probability is ${chance}.`, "quiet")]
+    : [paragraph("None yet. Click a state to observe it, and again to take it back.", "quiet")]));
+}
+
+function toggle(variable, state) {
+  if (evidence.get(variable) === state) evidence.delete(variable);
+  else evidence.set(variable, state);
+  writeLink();
+}
+
+function writeLink() {
+  const pairs = [...evidence].map(([variable, state]) => [variable.name, variable.states[state]]);
+  history.replaceState(null, "", `${location.href.split("#")[0]}#${new URLSearchParams(pairs)}`);
+  update();
+}
+
+function readLink() {
+  const strangers = [];
+  evidence.clear();
+  for (const [name, text] of new URLSearchParams(location.hash.slice(1))) {
+    const variable = observable.find((each) => each.name === name);
+    const state = variable ? variable.states.indexOf(text) : -1;
+    if (state < 0 || evidence.has(variable)) strangers.push(`${name} = ${text}`);
+    else evidence.set(variable, state);
+  }
+  update(strangers.length ? `Left out of the link’s evidence, as it does not fit: ${strangers.join(", ")}.` : "");
+}
+
+function choose(variable) {
+  const index = String(variables.indexOf(variable));
+  for (const each of variables) each.card.classList.toggle("chosen", each === variable);
+  for (const arrow of document.querySelectorAll(".arrow")) {
+    arrow.classList.toggle("near", arrow.dataset.ends.split(" ").includes(index));
+  }
+  byId("details").replaceChildren(...(variable ? account(variable, variables, visit) : introduction(model)));
+}
+
+function visit(variable) {
+  byId("search").value = "";
+  search();
+  choose(variable);
+  viewport.reveal(variable.card);
+  variable.card.querySelector(".title").focus();
+}
+
+// By name first, and then by description or state.
+function search() {
+  const wanted = byId("search").value.trim().toLowerCase();
+  const rank = ({ name, doc, states }) => [name.toLowerCase() === wanted,
+    ...[name, [doc, ...states].join("\n")].map((text) => text.toLowerCase().includes(wanted))].indexOf(true);
+  const found = variables.filter((each) => rank(each) >= 0).sort((a, b) => rank(a) - rank(b));
+  for (const each of variables) each.card.classList.toggle("dimmed", rank(each) < 0);
+  const buttons = found.slice(0, MOST_MATCHES).map((each) => element("button", { onclick: () => visit(each) }, [each.name]));
+  byId("matches").replaceChildren(...(found.length ? buttons : [paragraph("Nothing matches.", "quiet")]));
+  byId("matches").hidden = !wanted;
+}
+
+function makeButton(part, action) {
+  part.setAttribute("role", "button");
+  part.setAttribute("tabindex", 0);
+  part.addEventListener("click", action);
+  part.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    action();
+  });
+}
+
+document.querySelectorAll(".card").forEach((card, index) => {
+  const variable = Object.assign(variables[index], { card, rows: card.querySelectorAll(".row") });
+  makeButton(card.querySelector(".title"), () => choose(card.matches(".chosen") ? null : variable));
+  if (variable.column >= 0) variable.rows.forEach((row, state) => makeButton(row, () => toggle(variable, state)));
+});
+
+const darkness = matchMedia("(prefers-color-scheme: dark)");
+darkness.onchange = () => document.documentElement.classList.toggle("dark", darkness.matches);
+darkness.onchange();
+byId("theme").onclick = () => document.documentElement.classList.toggle("dark");
+byId("reset").onclick = () => { evidence.clear(); writeLink(); };
+byId("in").onclick = () => viewport.zoom(1.25);
+byId("out").onclick = () => viewport.zoom(0.8);
+byId("fit").onclick = viewport.fit;
+byId("search").oninput = search;
+byId("search").onkeydown = (event) => {
+  if (event.key !== "Enter" || byId("matches").hidden) return;
+  event.preventDefault();
+  byId("matches").querySelector("button")?.click();
+};
+addEventListener("keydown", (event) => {
+  if (event.key === "/" && event.target !== byId("search")) {
+    event.preventDefault();
+    byId("search").focus();
+  } else if (event.key === "Escape") {
+    byId("search").value = "";
+    search();
+    choose(null);
+  }
+});
+addEventListener("hashchange", readLink);
+choose(null);
+readLink();
