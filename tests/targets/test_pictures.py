@@ -104,7 +104,8 @@ def test_names_and_docs_stay_text():
 
 
 def test_control_characters_do_not_spoil_the_xml():
-    assert list(cards(loads('## \x07\n"a\uffff\u202eb" < 0.5 >').draw())) == ["a\ufffd\ufffdb"]
+    (card,) = parts(loads("## a\x07\uffff\u202eb\nA < 0.5 >").draw(), "card")
+    assert card[0].text == "A\na\ufffd\ufffd\ufffdb"
 
 
 def test_the_command(bnc, tmp_path):
