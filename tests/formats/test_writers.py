@@ -179,3 +179,9 @@ def test_a_plan_of_format_version_1_keeps_opening():
     assert model.query("P(3 * L = 1, T < 0 | A)", nobody) == pytest.approx(0.125)
     assert model.query("P(N | A, L = high)", nobody) == pytest.approx(1 - 0.9 * 0.5 * 0.6)
     assert model.query("P(A | R = 0.5)", one) == pytest.approx(0.16 / (0.16 + 0.24))
+
+
+def test_source_with_every_construct_of_version_1_keeps_opening():
+    model = bnlang.load(Path(__file__).with_name("version1.bn"))
+    assert [verdict.failure for verdict in model.test({"Person": {"Seen": [True]}})] == [None] * 18
+    assert model.variables["A"].doc == "A doc comment." and model.variables["Partly"].is_open
