@@ -124,8 +124,9 @@ def query(
     failed = False
     for text in questions or ["P(*)"]:
         try:
-            answer = loaded.answer(text)
-            reasons = loaded.explain(text) if explain else []
+            with output.waiting("answering"):
+                answer = loaded.answer(text)
+                reasons = loaded.explain(text) if explain else []
         except BnError as error:
             output.show(error.diagnostics)
             failed = True
@@ -153,7 +154,9 @@ def test(
     for path in models:
         try:
             loaded = options.load(path, settings, max_memory, threads)
-            verdicts = options.with_data(loaded, data, unknown, scheduler).test()
+            loaded = options.with_data(loaded, data, unknown, scheduler)
+            with output.waiting(f"testing {path}"):
+                verdicts = loaded.test()
         except BnError as error:
             output.show(error.diagnostics)
             failed = True
@@ -187,7 +190,8 @@ def info(
 ) -> None:
     """Show a model's size, and what its plan costs."""
     loaded = options.load(model, settings, max_memory)
-    facts = information.facts(loaded, options.names(targets), options.names(observed))
+    with output.waiting("planning"):
+        facts = information.facts(loaded, options.names(targets), options.names(observed))
     if json:
         output.print_json(facts)
     else:
@@ -209,7 +213,8 @@ def fmt(
     failed = False
     for path in paths:
         try:
-            changed = format_file(path, write=not check)
+            with output.waiting(f"formatting {path}"):
+                changed = format_file(path, write=not check)
         except BnError as error:
             output.show(error.diagnostics)
             failed = True

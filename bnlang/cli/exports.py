@@ -53,10 +53,9 @@ def compile_(
         return _say_what_is_left_out(loaded.left_out(kind))
     out = out or _beside(model, kind)
     options.refuse_to_overwrite(out, loaded)
-    if kind in KINDS:
-        loaded.compile(options.names(targets), options.names(observed)).save(out, kind)
-    else:
-        loaded.save(out, kind)
+    with output.waiting(f"writing {out}"):
+        lists = options.names(targets), options.names(observed)
+        (loaded.compile(*lists) if kind in KINDS else loaded).save(out, kind)
     header = str(exports.header_of(out)) if kind == Kind.c else ""
     left_out = [] if kind in KINDS else loaded.left_out(kind)
     if json:
@@ -110,7 +109,8 @@ def draw(
     loaded = options.load(model, settings, max_memory, threads)
     options.refuse_to_overwrite(out, loaded, options.data_files(data).values())
     loaded = options.with_data(loaded, data, unknown, scheduler)
-    loaded.draw(given, options.names(around)).save(out)
+    with output.waiting("drawing"):
+        loaded.draw(given, options.names(around)).save(out)
     if json:
         output.print_json({"file": out})
     else:

@@ -79,7 +79,7 @@ def fit(
         message = f"{min(included)} has `?`s too, and only one file is written; fit that one first"
         raise typer.BadParameter(message, param_hint="MODEL")
     options.quieten_dask(scheduler)
-    with output.status() as say:
+    with output.waiting("fitting") as say:
         fitted = loaded.fit(
             options.one_or_many(tables),
             prior,
@@ -122,7 +122,8 @@ def reorder(
     """Build the same distribution in another order of its variables."""
     loaded = options.load(model, settings, max_memory)
     options.refuse_to_overwrite(out, loaded)
-    built = loaded.reorder(options.names(order) or ())
+    with output.waiting("reordering"):
+        built = loaded.reorder(options.names(order) or ())
     if out:
         built.save(out, None if Path(out).suffix else "bn")
     if out and not json:
@@ -158,7 +159,8 @@ def sensitivity(
 ) -> None:
     """Show which numbers, and which next observation, matter most to an answer."""
     loaded = options.load(model, settings, max_memory, threads)
-    value, numbers, observations = loaded.sensitivity(question, options.names(observed))
+    with output.waiting("working out slopes"):
+        value, numbers, observations = loaded.sensitivity(question, options.names(observed))
     if json:
         records = {
             "numbers": [each._asdict() for each in numbers],

@@ -82,7 +82,8 @@ def with_data(
     model: bnlang.Model, data: list[str] | None, unknown: Unknown, scheduler: str | None
 ) -> bnlang.Model:
     quieten_dask(scheduler)
-    model = model.with_data(data_files(data) or None, unknown.value, scheduler)
+    with output.waiting("reading the plates' tables"):
+        model = model.with_data(data_files(data) or None, unknown.value, scheduler)
     for plate, population in model.populations.items():
         parts = [f"used {quoted(population.used)}"]
         if population.unused:
@@ -98,12 +99,9 @@ def load(
 ) -> bnlang.Model:
     if threads:  # Polars reads this once, when it is imported
         os.environ["POLARS_MAX_THREADS"] = str(min(threads, processors()))
-    return bnlang.load(
-        path,
-        _pairs(settings, "--set", "NAME=VALUE"),
-        max_memory=_bytes(max_memory),
-        threads=threads,
-    )
+    params = _pairs(settings, "--set", "NAME=VALUE")
+    with output.waiting(f"reading {path}"):
+        return bnlang.load(path, params, max_memory=_bytes(max_memory), threads=threads)
 
 
 def one_or_many(tables: list[str]) -> str | list[str]:

@@ -4,14 +4,18 @@ import contextlib
 import json
 import os
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TextIO
 
 import typer
 
 from bnlang.errors import Diagnostic, render
+from bnlang.errors.render import printable
 
 _BAR_STEPS = 1000
+_SECONDS_UNREMARKED = 1.0
 _COLOURS = {"error": "red", "warning": "yellow", "margin": "blue"}
 
 
@@ -26,7 +30,7 @@ def show(diagnostics: Iterable[Diagnostic]) -> None:
     sys.stdout.flush()
     for diagnostic in diagnostics:
         text = render(diagnostic, paint) if has_colour(sys.stderr) else render(diagnostic)
-        print(text, end="\n\n", file=sys.stderr)
+        print(_erased() + text, end="\n\n", file=sys.stderr)
 
 
 def remark(text: str) -> None:
@@ -50,17 +54,32 @@ def progress(label: str, hidden: bool = False) -> Iterator[Callable[[float], Non
 
 
 @contextlib.contextmanager
-def status() -> Iterator[Callable[[str], None]]:
-    """For work of unknown length. In a terminal, each text takes the place of the last."""
+def waiting(label: str) -> Iterator[Callable[[str], None]]:
+    """For work of unknown length: a terminal soon shows its label, which the call changes."""
+    labels, done = [label], threading.Event()
 
-    def say(text: str) -> None:
-        if sys.stderr.isatty():
-            print(f"{text}\x1b[K", end="\r", file=sys.stderr, flush=True)
+    def tick() -> None:
+        start, pause = time.monotonic(), _SECONDS_UNREMARKED
+        while not done.wait(pause):
+            text = f"{printable(labels[-1])[:60]} ... {time.monotonic() - start:.0f} s"
+            print(_erased() + text, end="\r", file=sys.stderr, flush=True)
+            pause = 0.25
+        print(_erased(), end="", file=sys.stderr, flush=True)
 
+    ticker = threading.Thread(target=tick, daemon=True)
+    if sys.stderr.isatty():
+        ticker.start()
     try:
-        yield say
+        yield labels.append
     finally:
-        say("")
+        done.set()
+        if ticker.is_alive():
+            ticker.join()
+
+
+def _erased() -> str:
+    """Clears a line that `waiting` may have left."""
+    return "\x1b[K" * sys.stderr.isatty()
 
 
 def print_json(record: dict[str, Any]) -> None:

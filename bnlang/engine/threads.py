@@ -17,11 +17,11 @@ def share(work: Callable[[Iterator[int]], None], jobs: range, threads: int) -> N
 
     queue, stop = iter(jobs), threading.Event()
     with ThreadPoolExecutor(threads - 1) as pool:
-        helpers = [
-            pool.submit(work, (job for job in queue if not stop.is_set()))
-            for _ in range(threads - 1)
-        ]
         try:
+            helpers = [
+                pool.submit(work, (job for job in queue if not stop.is_set()))
+                for _ in range(threads - 1)
+            ]
             work(queue)
             for helper in helpers:
                 helper.result()

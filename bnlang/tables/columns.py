@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 
 from bnlang.errors import DataError
 from bnlang.tables import mistakes
+from bnlang.tables.spreadsheets import unguarded
 
 
 def folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip().casefold()
+    return unicodedata.normalize("NFC", unguarded(text)).strip().casefold()
 
 
 def bind(table: str, header: Sequence[str], names: Collection[str]) -> dict[str, int]:

@@ -81,7 +81,8 @@ def score_files(
         scorer = Scorer.of(job, table, unknown, 1 if scheduler else threads)
         scorer.check_room(table)
         kind = kind or _kind_for(out, table)
-        writer = Writer(table.name, kind, [*table.header, *scorer.added], table.metadata)
+        header = [*table.header, *scorer.added]
+        writer = Writer(table.name, kind, header, table.metadata, not table.is_parquet)
         bound = set(scorer.columns.values())
         used = tuple(column for i, column in enumerate(table.header) if i in bound)
         others = tuple(column for i, column in enumerate(table.header) if i not in bound and column)

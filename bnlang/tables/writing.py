@@ -18,6 +18,7 @@ from polars.io.plugins import register_io_source
 from bnlang import files
 from bnlang.errors import DataError
 from bnlang.tables import mistakes
+from bnlang.tables.spreadsheets import guarded, guarded_column
 from bnlang.tables.table import POLARS_FAULTS
 
 Encoded = bytes | pl.DataFrame
@@ -42,6 +43,7 @@ class Writer:
     kind: str
     header: list[str]
     metadata: dict[str, str]  # for Parquet
+    is_from_text: bool = False  # then a spreadsheet gets the very cells that it had before
 
     def __post_init__(self) -> None:
         if self.kind not in _SEPARATORS and len(set(self._keys)) < len(self._keys):
@@ -50,6 +52,10 @@ class Writer:
     @cached_property
     def _keys(self) -> list[str]:
         return [name or f"column_{number}" for number, name in enumerate(self.header, start=1)]
+
+    @property
+    def _guards(self) -> bool:
+        return self.kind in _SEPARATORS and not self.is_from_text
 
     def encode(self, frame: pl.DataFrame) -> Encoded:
         buffer = io.BytesIO()
@@ -62,6 +68,8 @@ class Writer:
                 raise DataError(
                     mistakes.cannot_hold(self.name, self.kind, f"`{name}` holds {dtype}")
                 )
+        if self._guards:
+            frame = pl.DataFrame(list(map(guarded_column, frame)))
         try:
             if self.kind == "jsonl":
                 frame.write_ndjson(buffer)
@@ -85,7 +93,8 @@ class Writer:
             return self._write_parquet(file, iter(pieces))
         if self.kind in _SEPARATORS:
             line = io.StringIO()
-            csv.writer(line, delimiter=_SEPARATORS[self.kind]).writerow(self.header)
+            header = map(guarded, self.header) if self._guards else self.header
+            csv.writer(line, delimiter=_SEPARATORS[self.kind]).writerow(header)
             file.write(line.getvalue().removesuffix("\r\n").encode() + b"\n")
         return file.writelines(pieces)
 

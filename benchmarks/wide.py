@@ -1,0 +1,161 @@
+"""Time every command and public call on a small, a usual and a ten times larger input.
+
+    python benchmarks/wide.py [WORD]
+
+With a WORD, only the lines that hold it. Needs Linux.
+"""
+
+import os
+import shlex
+import statistics
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+from report import duration
+from timing import BNC, in_a_process, process, processes_in_turns
+
+import bnlang
+
+UNITS = 2, 20, 200  # of six variables
+ROWS = 100, 50_000, 500_000
+REPEATS = 3
+
+BY_MODEL = [
+    "check plant.bn",
+    "fmt --check plant.bn",
+    "info plant.bn",
+    "test plant.bn",
+    "query plant.bn",
+    "query plant.bn 'argmax(* | Trip1)'",
+    "query plant.bn 'E(Wear1 + Wear2 | Trip2)' --explain",
+    "query plant.bn 'independent(Wear1, Trip2 | Load2)' --explain",
+    "sensitivity plant.bn 'P(Wear1 = 2 | Trip2)'",
+    "reorder plant.bn Trip1,Wear1",
+    "draw plant.bn -o out.svg",
+    "draw plant.bn -o out.png",
+    *(f"compile plant.bn -o out.{suffix}" for suffix in ("bnp", "c", "html", "bif", "xdsl")),
+    *(f"compile plant.{suffix} -o out.bn" for suffix in ("bnp", "bif", "xmlbif", "net", "xdsl")),
+    "sample plant.bn -n 1000 -o out.csv",
+    "score plant.bn few.csv -o out.csv",
+    "fit open.bn few.csv -o out.bn",
+]
+BY_ROWS = [
+    "sample plant.bn -n {rows} -o out.csv",
+    "sample plant.bn -n {rows} --given Trip2 -o out.parquet",
+    "score plant.bn rows.csv --targets Wear1 -o out.csv",
+    "score plant.bn rows.parquet --targets Wear1 -o out.parquet",
+    "fit open.bn rows.csv -o out.bn",
+]
+CALLS_BY_MODEL = {
+    "load": lambda _: bnlang.load("plant.bn"),
+    "query": lambda model: model.query("P(Wear1 | Trip2)"),
+    "marginals": lambda model: model.marginals({"Trip2": True}),
+    "log_evidence": lambda model: model.log_evidence({"Trip2": True}),
+    "compile": lambda model: model.compile(observed=["Trip1", "Trip2"]),
+    "export": lambda model: list(model.export("bn")),
+}
+CALLS_BY_ROWS = {
+    "plan.encode": lambda plan, frame, _: plan.encode(frame),
+    "plan.score": lambda plan, frame, _: plan.score(frame),
+    "plan.run": lambda plan, _, codes: plan.run(codes),
+    "plan.argmax": lambda plan, _, codes: plan.argmax(codes),
+}
+
+
+def plant(units, is_open=False):
+    """A line of machines, in which each loads the next. Its numbers are random."""
+    chance = np.random.default_rng(units)
+
+    def share():
+        return f"{chance.uniform(0.05, 0.45):.3f}"
+
+    def learnt():
+        return "?" if is_open else share()
+
+    lines = ["param leak = 0.01", "Hot0 < 0.1 >", "Trip0 < 0.1 >"]
+    for i in range(1, units + 1):
+        lines += [
+            f"Load{i} | Trip{i - 1}, Hot{i - 1} < T, _: {share()}; else: {share()} >",
+            f"Wear{i}: 0..2 < {share()}, {share()}, _ >",
+            f"Hot{i} ~ noisy_or(Load{i}: {share()}, Wear{i} == 2: {share()}, leak: leak)",
+            f"Noise{i} | Wear{i} < 0: {learnt()}; else: {learnt()} >",
+            f"Warning{i} = Hot{i} or Noise{i}",
+            f"Trip{i} | Warning{i} < T: {learnt()}; F: {learnt()} >",
+        ]
+    return "\n".join([*lines, "assert P(Trip2 | Hot2) > 0"])
+
+
+def prepare(units, rows):
+    """The files that the commands read. A twentieth of the cells are blank."""
+    import polars as pl
+
+    Path("plant.bn").write_text(plant(units))
+    Path("open.bn").write_text(plant(units, is_open=True))
+    process([*BNC, "fmt", "plant.bn"])
+    model, chance = bnlang.load("plant.bn"), np.random.default_rng(0)
+    for suffix in ("bnp", "bif", "xmlbif", "net", "xdsl"):
+        model.save(f"plant.{suffix}")
+    frame = model.sample(max(rows, 1000), seed=0).select("^(Load|Wear|Noise|Trip).*$")
+    frame = frame.select(
+        pl.when(pl.Series(chance.random(len(frame)) > 0.05)).then(name) for name in frame.columns
+    )
+    frame.head(1000).write_csv("few.csv")
+    frame.head(rows).write_csv("rows.csv")
+    frame.head(rows).write_parquet("rows.parquet")
+
+
+def first_call(call, arguments):
+    """In a fresh process, and so with planning and compiling."""
+
+    def measure():
+        given = arguments()
+        start = time.perf_counter()
+        call(*given)
+        return time.perf_counter() - start
+
+    return statistics.median(in_a_process(measure, 600) for _ in range(REPEATS)), None
+
+
+def with_rows():
+    import polars as pl
+
+    frame = pl.read_parquet("rows.parquet")
+    plan = bnlang.load("plant.bn").compile(observed=frame.columns)
+    return plan, frame, plan.encode(frame)
+
+
+def measure(sizes, commands, calls, arguments, word):
+    found = {}
+    for units, rows in sizes:
+        in_a_process(lambda units=units, rows=rows: prepare(units, rows), 600)
+        for command in (each for each in commands if word in each):
+            line = [*BNC, *shlex.split(command.format(rows=rows))]
+            title = f"bnc {command.format(rows='N')}"
+            found.setdefault(title, []).extend(processes_in_turns(line, repeats=REPEATS))
+        for title in (each for each in calls if word in each):
+            found.setdefault(title, []).append(first_call(calls[title], arguments))
+    for title, (small, usual, large) in found.items():
+        times = " | ".join(duration(seconds) for seconds, _ in (small, usual, large))
+        memory = f"{large[1]:,.0f} | {large[1] / usual[1]:.1f}" if large[1] else " | "
+        title = title.replace("|", "\\|")
+        print(f"| `{title}` | {times} | {large[0] / usual[0]:.1f} | {memory} |", flush=True)
+
+
+def heading(sizes):
+    print(f"\n| Work | {' | '.join(sizes)} | Growth | Peak MiB | Growth |\n|---|{'--:|' * 6}")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", bnlang.BnWarning)
+    word = "".join(sys.argv[1:])
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        heading(f"{6 * units + 2:,} variables" for units in UNITS)
+        sizes = [(units, 0) for units in UNITS]
+        measure(sizes, BY_MODEL, CALLS_BY_MODEL, lambda: [bnlang.load("plant.bn")], word)
+        heading(f"{rows:,} rows" for rows in ROWS)
+        measure([(UNITS[1], rows) for rows in ROWS], BY_ROWS, CALLS_BY_ROWS, with_rows, word)
