@@ -24,9 +24,10 @@ _KINDS = {
     **{".net": "net", ".oobn": "net", ".dne": "dne", ".dnet": "dne"},
 }
 _ONLY_WRITTEN = {".c": "c", ".html": "html", ".htm": "html"}
-_CLOSED = {
+_ADVICE = {
     ".neta": "open it in Netica, and save it as .dne",
     ".hkb": "open it in Hugin, and save it as .net",
+    ".txt": "an editor may have added `.txt`; a model's name ends in .bn",
     ".dsl": "open it in GeNIe, and save it as .xdsl",
 }
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -51,7 +52,7 @@ def unknown_kind(path: PathLike) -> Diagnostic:
         "unsupported",
         "this file's name does not end in a format that bnlang knows",
         Source(os.fspath(path)).whole,
-        help=_CLOSED.get(suffix_of(path)) or f"it knows {', '.join(_KINDS)}, each also with .gz",
+        help=_ADVICE.get(suffix_of(path)) or f"it knows {', '.join(_KINDS)}, each also with .gz",
     )
 
 

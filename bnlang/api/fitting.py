@@ -50,6 +50,11 @@ def fitted(
         raise ModelError(mistakes.nothing_to_fit())
     for plate in network.plates:
         raise DataError(mistakes.not_with_plates("fitting", plate))
+    if checked.text.settings:  # the source must hold without them too
+        plain = openings(checked.text._replace(settings={}).analyse().network)
+        for span in holes.keys() & plain:
+            if not np.array_equal(holes[span][1].fixed, plain[span][1].fixed, equal_nan=True):
+                raise ModelError(mistakes.set_beside_open(span))
     domains = {name: variable.domain for name, variable in network.variables.items()}
     sample, used, unused, skipped = tally(table, None, domains, unknown, scheduler, runner.threads)
     found = fit(runner, sample, float(prior), seed, progress or (lambda *_: None))

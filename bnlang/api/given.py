@@ -12,8 +12,10 @@ from bnlang.semantics import Checked
 def given_of(checked: Checked, world: World, given: Evidence | str | None) -> Given:
     if isinstance(given, str) and given.strip():
         question = checked.claim(f"P(* | {given})").lone_question
-        if not isinstance(question, Probability) or question.cases:
+        if not isinstance(question, Probability):
             raise DataError(mistakes.wrong_argument("given", "evidence such as `A = a, B`", given))
+        for name in question.cases:
+            raise DataError(mistakes.no_state_given(question.span, name))
         readings = {each.variable: each.value for each in question.readings}
         conditions, text = Conditions.of(world, question), " ".join(given.split())
         return Given(conditions, question.given, readings, question.intervened, text)

@@ -254,7 +254,7 @@ class Model:
         )
         text = "".join(formats.module("bn").write(replace(network, doc=doc), Report()))
         checked = analyse(Source(_REORDERED, text), {}, SourceFiles().include)
-        return Model(checked, World(self._world.runner.on(checked.network)))
+        return Model(checked, replace(self._world, runner=self._world.runner.on(checked.network)))
 
     def with_placeholders(self) -> "Model":
         """With even numbers in each open row: for costs, which depend on shapes alone."""

@@ -15,11 +15,12 @@ from bnlang.inference.information import Gain, gains, subject_of
 from bnlang.inference.slopes import Slope, cell_slopes, table_slopes, written_slopes
 from bnlang.inference.world import World
 from bnlang.network import Probability
+from bnlang.network.graph import resting_on_open
 from bnlang.semantics import Checked, Claim
 from bnlang.semantics.traces import Trace
 
-_STEP = Fraction(1, 10**6)  # the share of a parameter by which it is moved
-_ROUNDING = 1e-14  # of an answer
+_STEP, _CLEAR_STEP = Fraction(1, 10**6), Fraction(1, 50)  # shares of a parameter
+_ROUNDING, _MEASURABLE = 1e-14, 1e-9  # shares of an answer
 _SMOOTH = 0.01  # the share by which the slopes on its two sides may differ
 
 
@@ -44,7 +45,8 @@ def sensitivity(
     known = {each.variables[0] for each in question.given if each.state is not None}
     # The first list holds only variables that have states.
     candidates, _ = plan_lists(world.network, observed, ())
-    taken = known | subject_of(question) if observed is None else set()
+    taken = known | subject_of(question) | resting_on_open(conditions.runner.network)
+    taken = taken if observed is None else set()
     observations = gains(conditions, question, [x for x in candidates if x not in taken])
     if not question.is_single:
         return Sensitivity(None, [], observations)
@@ -59,28 +61,42 @@ def sensitivity(
             set(checked.scope.parameters),
         )
         numbers = [*written_slopes(network, slopes, traces, parameters, value)]
-        numbers += _parameter_slopes(checked, world, text, value)
+        for name, span in checked.text.parameters.items():
+            own = float(checked.scope.parameters[name] or 0)
+            slope = _parameter_slope(checked, world, text, name)
+            numbers.append(Slope.of(f"param {name}", own, slope, value, span))
     else:
         numbers = list(cell_slopes(world.network, slopes, value))
     numbers.sort(key=lambda each: (-abs(each.elasticity or 0), -abs(each.slope or 0)))
     return Sensitivity(value, numbers, observations)
 
 
-def _parameter_slopes(checked: Checked, world: World, text: str, answer: float) -> Iterator[Slope]:
+def _parameter_slope(checked: Checked, world: World, question: str, name: str) -> float | None:
     """A parameter may stand anywhere, so the model is compiled again on each side of it."""
-    assert checked.text
-    for name, value in checked.scope.parameters.items():
-        assert value is not None
-        step, sides = abs(value) * _STEP or _STEP, []
-        for move in (-step, step):
+    text, value = checked.text, checked.scope.parameters[name]
+    assert text and value is not None
+    answer = _number(world, checked.claim(question))
+
+    def changes(step: Fraction) -> Iterator[float]:
+        for sign in (-1, 1):
             with contextlib.suppress(BnError), warnings.catch_warnings(action="ignore"):
-                moved = checked.text.analyse({name: value + move})
-                change = _number(World(world.runner.on(moved.network)), moved.claim(text)) - answer
-                sides.append(change / float(move) if abs(change) > _ROUNDING * answer else 0.0)
-        noise = 10 * _ROUNDING * answer / float(step)
-        is_smooth = sides and abs(sides[0] - sides[-1]) <= _SMOOTH * abs(sides[0]) + noise
-        slope = sum(sides) / len(sides) if is_smooth else None
-        yield Slope.of(f"param {name}", float(value), slope, answer, checked.text.parameters[name])
+                moved = text.analyse({name: value + sign * step})
+                there = _number(World(world.runner.on(moved.network)), moved.claim(question))
+                yield sign * (there - answer)
+
+    # A row that lacks `_` would let a tiny step pass for rounding, and refuses this one.
+    if next(changes(abs(value) * _CLEAR_STEP), None) is None:
+        return None
+    step = abs(value) * _STEP or _STEP**2
+    while sides := list(changes(step)):
+        largest = max(map(abs, sides))
+        if largest > _MEASURABLE * answer or step >= _STEP * max(Fraction(1), abs(value)):
+            noise = _ROUNDING * answer
+            if abs(sides[0] - sides[-1]) > _SMOOTH * largest + 10 * noise:
+                return None
+            return sum(sides) / len(sides) / float(step) if largest > noise else 0.0
+        step *= 1000
+    return None
 
 
 def _number(world: World, claim: Claim) -> float:

@@ -68,7 +68,8 @@ def compile_(
 def _kind(out: str | None, to: Kind | None) -> str:
     named = files.written_kind_of(out) if out else None
     if out and not (to or named):
-        raise typer.BadParameter("its suffix names no format, so add --to", param_hint="-o")
+        message = "its suffix names no format, so add --to; for a picture, use `bnc draw`"
+        raise typer.BadParameter(message, param_hint="-o")
     if to and named and to != named:
         raise typer.BadParameter(f"{out} would then be read as another format", param_hint="--to")
     return to or named or Kind.plan

@@ -71,7 +71,7 @@ def fit(
 
     Without -o, the source goes to standard output.
     """
-    if out and files.kind_of(out) not in ("bn", None):
+    if out and files.suffix_of(out) not in (".bn", ""):
         raise typer.BadParameter("the result is .bn source", param_hint="-o")
     loaded = options.load(model, settings, max_memory, threads)
     options.refuse_to_overwrite(out, loaded, tables)
@@ -92,6 +92,8 @@ def fit(
     assert facts
     for line in _fit_remarks(facts):
         output.remark(printable(line))
+    if out and len(loaded.files) > 1 and Path(out).resolve().parent != Path(model).resolve().parent:
+        output.remark(f"{out} is in another folder, so mend its `include` paths")
     if out:
         old = files.read_bytes(model)
         files.write_bytes(out, [encode_like(text, decode(model, old).text, old)])

@@ -25,7 +25,7 @@ LIKELY_ENOUGH = 1e-200
 SMALL_ANSWER = 1e-80
 
 # Rough prices in seconds. Only their ratios matter.
-_NUMPY_STEP, _NUMPY_TERM = 6e-6, 4e-9
+_NUMPY_STEP, _NUMPY_TERM, _NUMPY_WIDE_TERM = 6e-6, 4e-9, 6e-8
 _LOWERING_STEP, _LOWERING_TERM, _STARTING_NATIVE = 1.2e-4, 1e-8, 0.15
 _MOST_NATIVE_MEMORY = 2**34  # the kernel's offsets have 32 bits
 _BYTES_AT_ONCE = 2**26
@@ -57,10 +57,10 @@ class Executable:
         Probabilities under 1e-80 are right to 1e-100 or so; `small_answers` gets their digits too.
         If `conditioned`, any column may have gaps, and not only the optional ones.
         """
-        backend = backend or self._cheaper_backend(batch.rows)
 
         def attempt(rows: Batch, arithmetic: Arithmetic) -> Outcome:
-            run = functools.partial(self._run, arithmetic, backend, threads or processors())
+            chosen = backend or self._cheaper_backend(rows.rows, arithmetic)
+            run = functools.partial(self._run, arithmetic, chosen, threads or processors())
             return run_conditioned(run, self._program, rows) if conditioned else run(rows)
 
         outcome = attempt(batch, PLAIN)
@@ -86,10 +86,11 @@ class Executable:
         """What one row takes once zeros are dropped and constants folded. This lowers it."""
         return self._lowered().code.work if self._fits_native else math.inf
 
-    def _cheaper_backend(self, rows: int) -> Backend:
+    def _cheaper_backend(self, rows: int, arithmetic: Arithmetic) -> Backend:
         """Stay with NumPy until the time spent there would have paid for native code."""
         steps, terms = self._cost.steps, self._cost.operations
-        self._spent += steps * _NUMPY_STEP + rows * terms * _NUMPY_TERM
+        per_term = _NUMPY_TERM if arithmetic is PLAIN else _NUMPY_WIDE_TERM
+        self._spent += steps * _NUMPY_STEP + rows * terms * per_term
         price = _STARTING_NATIVE + steps * _LOWERING_STEP + terms * _LOWERING_TERM
         return Backend.NATIVE if self._native or self._spent > price else Backend.NUMPY
 

@@ -31,8 +31,8 @@ class Source:
 
     def line(self, number: int) -> str:
         start = self.line_starts[number - 1]
-        end = LINE_END.search(self.text, start)
-        return self.text[start : end.start() if end else None]
+        end = self.line_starts[number] if number < len(self.line_starts) else None
+        return self.text[start:end].rstrip("\r\n")
 
     @property
     def whole(self) -> "Span":

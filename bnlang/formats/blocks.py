@@ -11,7 +11,8 @@ from bnlang.formats.numbers import Numbers
 from bnlang.network.mistakes import repeated
 
 _STRING = r'"(?:[^"\\]++|\\(?s:.))*+"'
-_ENTRY = re.compile(rf'\s*+((?:[^;{{}}"]++|{_STRING})*+)([;{{}}"]|\Z)')
+_INTERVAL = r"\[[-+.\w]++;[-+.\w]++[\[\]]"  # as aGrUM writes one, without quotes
+_ENTRY = re.compile(rf'\s*+((?:[^;{{}}"\[]++|{_STRING}|{_INTERVAL}|\[)*+)([;{{}}"]|\Z)')
 _ASSIGNMENT = re.compile(r"(\w+)\s*=\s*")
 _ITEM = re.compile(rf'{_STRING}|[^\s()",|=]+|[,|=]')
 _ESCAPE = re.compile(r"\\(?:(?:\r\n|[\r\n])[ \t]*|(.))")
@@ -74,9 +75,14 @@ class Block:
 
 def parse_blocks(source: Source, comment: str) -> Block:
     """A block that holds the whole file. `comment` is a regular expression."""
-    text = re.sub(
-        f"{_STRING}|({comment})", lambda x: " " * len(x[0]) if x[1] else x[0], source.text
-    ).rstrip("\x1a \t\r\n")
+
+    def blanked(found: re.Match[str]) -> str:
+        if found.groupdict().get("unclosed"):
+            raise ModelError(mistakes.never_closed(Span(source, *found.span()), "comment"))
+        return " " * len(found[0]) if found[1] else found[0]
+
+    # The `?` lets a string that is never closed be passed over once, and reported below.
+    text = re.sub(f"{_STRING}?|({comment})", blanked, source.text).rstrip("\x1a \t\r\n")
     blocks = [Block(text, source.whole)]
     for entry in _ENTRY.finditer(text):
         span = Span(source, entry.start(1), entry.start(1) + len(entry[1].rstrip()))

@@ -5,15 +5,15 @@ from collections.abc import Container
 
 from bnlang.errors import ModelError, Report, TooLarge
 from bnlang.formats import mistakes
-from bnlang.network import Chain, Network, Open, limits
+from bnlang.network import Chain, Network, limits
 from bnlang.network.mistakes import open_table, over_limit
 from bnlang.network.names import spell
 
 
 def check_closed(network: Network) -> None:
     for variable in network.variables.values():
-        if isinstance(variable.definition, Open) and variable.definition.openings:
-            raise ModelError(open_table(variable.name, variable.definition.openings[0].span))
+        for opening in variable.openings:
+            raise ModelError(open_table(variable.name, opening.span))
 
 
 def check_tables_fit(network: Network, gates: Container[str]) -> None:

@@ -18,7 +18,8 @@ from bnlang.formats.text import decode
 from bnlang.network import Domain
 from bnlang.network.mistakes import unknown_name, unknown_state
 
-_COMMENT = r"//[^\r\n]*|/\*(?s:.*?)\*/"
+_COMMENT = r"//[^\r\n]*|/\*(?s:.*?)\*/|(?P<unclosed>/\*)"
+_LATER_VERSION = re.compile(r"Netica (?:[2-9]|[1-9][0-9])\.")
 _INNERMOST = re.compile(r"\(([^()]*)\)")
 _MARKER = re.compile(r"@\w+|\*")
 _NUMBER = re.compile(r"[-+]?(?:INFINITY|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)")
@@ -94,8 +95,8 @@ def _declare(draft: Draft, word: Word, node: Block) -> None:
             raise ModelError(mistakes.unsupported_node(word.span, kind, word.text))
         if any(delay.text.strip("0.") for delay in node.items("delays")):
             raise ModelError(mistakes.unsupported_node(word.span, "temporal", word.text))
-        if "evidence" in node.fields:
-            draft.report.add(mistakes.finding_left_out(node.fields["evidence"], word.text))
+        for finding in node.fields.keys() & {"evidence", "likelihood"}:
+            draft.report.add(mistakes.finding_left_out(node.fields[finding], word.text))
         for field, what in _UNREAD.items():
             draft.leave_out(what, when=field in node.fields)
         centres = (each.string("center") for each in node.children if each.keyword == "visual")
@@ -111,8 +112,9 @@ def _domain(draft: Draft, word: Word, node: Block) -> Domain:
         for count in node.items("numstates"):
             return counted_states(count)
     draft.leave_out("titles of states", when={"states", "statetitles"} <= node.fields.keys())
-    draft.leave_out("values of states", when=bool(labels and levels))
-    return described_states(word, labels, levels, are_edges=_is_continuous(node))
+    domain = described_states(word, labels, levels, are_edges=_is_continuous(node))
+    draft.leave_out("values of states", when=bool(levels) and not (domain.edges or domain.values))
+    return domain
 
 
 def _levels(node: Block) -> list[float]:
@@ -149,7 +151,8 @@ def _define_table(draft: Draft, family: Family, numbers: Numbers) -> None:
     values, width = numbers.values(), len(family.domain)
     # Early versions leave out each row's last number, and put each row in brackets of its own.
     rows = (row.replace(",", " ").split() for row in _INNERMOST.findall(numbers.text))
-    if 0 < len(values) == family.cases * (width - 1) and {width - 1} == set(map(len, rows)):
+    is_short = 0 < len(values) == family.cases * (width - 1) and {width - 1} == set(map(len, rows))
+    if is_short and not _LATER_VERSION.search(numbers.span.source.text, 0, 500):
         width -= 1
         values = values.reshape(-1, width)
         values = np.column_stack([values, np.maximum(1 - values.sum(axis=1), 0).round(15)])

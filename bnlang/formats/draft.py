@@ -10,6 +10,7 @@ import numpy as np
 
 from bnlang.errors import Abandoned, Diagnostic, ModelError, Report, Source, Span
 from bnlang.formats import mistakes
+from bnlang.formats.positions import position_in
 from bnlang.network import Chain, Domain, Floats, Network, Variable, limits, rows
 from bnlang.network import mistakes as common
 from bnlang.network.budget import Budget, check_limit
@@ -18,7 +19,7 @@ from bnlang.network.names import checked_name, spell
 from bnlang.network.noisy import NoisyGate
 
 _LOOSE_ROUNDING = 1e-2  # other tools print few digits, and their users cannot write `_`
-_MOST_SUGGESTIONS = 50
+_MOST_SUGGESTIONS, _MOST_RESCALED_SHOWN = 50, 10
 
 
 class Word(NamedTuple):
@@ -80,6 +81,7 @@ class Draft:
         self._uses: dict[str, dict[str, Span]] = {}
         self._variables: dict[str, Variable] = {}
         self._unknown: set[str] = set()
+        self._rescaled = 0  # tables
 
     @contextmanager
     def declaring(self, word: Word) -> Iterator[Callable[[Domain, Notes], None]]:
@@ -164,7 +166,10 @@ class Draft:
             raise ModelError(common.row_sum(place(row), numbers[row].sum(), label(row), advice))
         if gaps[row] > rows.ROUNDING:
             count = int(np.count_nonzero(gaps > rows.ROUNDING))
-            self.report.add(mistakes.rescaled(place(row), numbers[row].sum(), label(row), count))
+            self._rescaled += 1
+            if self._rescaled <= _MOST_RESCALED_SHOWN:
+                total = numbers[row].sum()
+                self.report.add(mistakes.rescaled(place(row), total, label(row), count))
         return rows.rescaled(numbers)
 
     def _add(
@@ -186,6 +191,12 @@ class Draft:
         if when:
             self._unread[what] = None
 
+    def note_properties(self, variable: Word, properties: Sequence[str]) -> None:
+        """Those of BIF and XMLBIF, of which only a position is read."""
+        self.leave_out("other tools' settings", when=not all(map(position_in, properties)))
+        if any(each.lstrip(' "').startswith("observed") for each in properties):
+            self.report.add(mistakes.finding_left_out(variable.span, variable.text))
+
     def finish(self, doc: str = "") -> Read:
         if not self._declared and not self.report.failures:
             self.report.add(common.no_variables(self._source.whole))
@@ -193,6 +204,8 @@ class Draft:
         for name, span in () if self._unknown else self._declared.items():
             if name in self._domains and name not in self._tabled:
                 self.report.add(mistakes.no_table(span, name))
+        if (unshown := self._rescaled - _MOST_RESCALED_SHOWN) > 0:
+            self.report.add(mistakes.more_rescaled(self._source.whole, unshown))
         self.report.add(*common.cycles(self._uses))
         warnings = self.report.finish()
         variables = {name: self._variables[name] for name in self._declared}

@@ -146,6 +146,11 @@ def rescaled(span: Span, total: float, row: str, count: int) -> Diagnostic:
     return Diagnostic("rescaled", message, span, row, severity="warning")
 
 
+def more_rescaled(span: Span, tables: int) -> Diagnostic:
+    message = f"rows were also rescaled in {counted(tables, 'table')} beyond those shown"
+    return Diagnostic("rescaled", message, span, severity="warning")
+
+
 def renamed(changes: Sequence[tuple[str, str]], format_name: str) -> Diagnostic:
     examples = listed((f"`{old}` as `{new}`" for old, new in changes), most=5)
     return Diagnostic(

@@ -16,6 +16,7 @@ _KEYWORDS = frozenset(
     ("network", "variable", "probability", "property", "type", "table", "default", "discrete")
 ) | {"node", "net", "data", "potential"}
 _SIGNS = {"<=": " le ", ">=": " ge ", "<": " lt ", ">": " gt ", "+": " plus "}
+_MINUS = re.compile(r"(?<!\w)-(?=\w)|-$")
 _SIGN = re.compile("|".join(map(re.escape, _SIGNS)))
 
 
@@ -67,7 +68,7 @@ def plain_names(names: Iterable[str], are_states: bool) -> dict[str, str]:
 
 
 def _stem(name: str, initial: str) -> str:
-    worded = _SIGN.sub(lambda sign: _SIGNS[sign[0]], re.sub(r"^-(?=[0-9])", "minus ", name))
+    worded = _SIGN.sub(lambda sign: _SIGNS[sign[0]], _MINUS.sub(" minus ", name))
     letters = unicodedata.normalize("NFKD", worded).encode("ascii", "ignore").decode()
     stem = "_".join(re.findall(r"[A-Za-z0-9]+", letters))
     return stem if _PLAIN.fullmatch(stem) else initial + stem

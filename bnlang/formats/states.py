@@ -1,14 +1,17 @@
 """A variable's states, from the names and numbers that a file gives for them."""
 
 import itertools
+import math
 from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
 
 from bnlang.errors import ModelError, Span
 from bnlang.formats import mistakes
 from bnlang.formats.draft import Word
 from bnlang.network import Domain, limits
 from bnlang.network.budget import check_limit
-from bnlang.network.domain import number_text
+from bnlang.network.domain import INTEGER, number_text
 from bnlang.network.mistakes import repeated
 from bnlang.network.names import checked_name, spell_state
 
@@ -42,6 +45,8 @@ def described_states(
     _check_count(variable.span, count)
     texts = [" ".join(label.text.split()) for label in labels] or [""] * count
     pairs = list(itertools.pairwise(numbers))
+    if numbers and all(map(INTEGER.fullmatch, texts)):  # they would be taken for the values
+        texts = [""] * count
     if pairs and are_edges and not all(texts) and all(low < high for low, high in pairs):
         return Domain.of_bins(numbers)
     if not numbers:
@@ -52,7 +57,13 @@ def described_states(
         spare = list(map(number_text, numbers))
     spans = [label.span for label in labels] or [variable.span] * count
     names = (text or other for text, other in zip(texts, spare, strict=True))
-    return named_states(variable, list(map(Word, names, spans)))
+    domain = named_states(variable, list(map(Word, names, spans)))
+    have_their_own = any(
+        INTEGER.fullmatch(x) or x.lower() in ("true", "false") for x in domain.states
+    )
+    if are_edges or have_their_own or not all(map(math.isfinite, numbers)):
+        return domain
+    return replace(domain, declared_values=tuple(Fraction(number_text(x)) for x in numbers))
 
 
 def whole_number(word: Word) -> int:

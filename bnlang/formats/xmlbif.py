@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from bnlang.errors import ModelError, Report
-from bnlang.formats import mistakes
+from bnlang.formats import mistakes, xdsl
 from bnlang.formats.capacity import check_only_tables
 from bnlang.formats.draft import Draft, Notes, Read
 from bnlang.formats.markup import Element, element, escaped, parse_xml
@@ -21,11 +21,16 @@ _TO_ENCODE, _ENCODED = re.compile("=|%(?=3D|25)"), re.compile("%(3D|25)")
 def read(name: str, data: bytes) -> Read:
     document = parse_xml(name, data)
     (root,) = document.children
+    if root.tag == "SMILE":  # GeNIe's, under the suffix `.xml`
+        return xdsl.read(name, data)
     if not root.all("NETWORK"):
         raise ModelError(
             mistakes.malformed(root.span, "this XML is not XMLBIF: it has no <NETWORK>")
         )
     network = root.one("NETWORK")
+    for listing in network.all("VARIABLES"):
+        advice = "save it as Hugin NET instead"
+        raise ModelError(mistakes.unsupported(listing.span, "UnBBayes' kind of XMLBIF", advice))
     draft = Draft(root.span.source)
     for node in network.all("VARIABLE"):
         with draft.report.recovering():
@@ -50,7 +55,7 @@ def _declare(draft: Draft, node: Element) -> None:
         if doc == name.text and any(each.startswith("fast = ") for each in properties):
             doc = ""  # aGrUM describes each variable by its own name
         others = [each for each in properties if not each.startswith(_DOC)]
-        draft.leave_out("other tools' settings", when=not all(map(position_in, others)))
+        draft.note_properties(name, others)
         finish(named_states(name, states), Notes("", doc, position_in(" ".join(others))))
 
 

@@ -8,20 +8,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bnlang.engine import UNKNOWN, Batch
+from bnlang.engine import UNKNOWN, Batch, Codes
 from bnlang.errors import ImpossibleEvidence, Span
 from bnlang.inference import mistakes
+from bnlang.inference.ascent import Step, ascent
 from bnlang.inference.gaps import Batches
 from bnlang.inference.plates import Sample
 from bnlang.inference.readings import with_readings
 from bnlang.inference.runner import Runner
 from bnlang.network import Floats, Network, Open, Request, Variable
-from bnlang.network.graph import ancestors
+from bnlang.network.graph import ancestors, parents_first
 from bnlang.network.model import Opening
 
 MOST_ITERATIONS = 1000
 
-_LEAST_GAIN = 1e-9  # in the objective, for each row of data
 _CELLS_AT_ONCE = 2**24
 _NO_DATA = 1e-6  # of an expected count
 
@@ -40,9 +40,7 @@ def openings(network: Network) -> dict[Span, tuple[Variable, Opening]]:
     """Each with the first variable that uses it."""
     found: dict[Span, tuple[Variable, Opening]] = {}
     for variable in network.variables.values():
-        for opening in (
-            variable.definition.openings if isinstance(variable.definition, Open) else ()
-        ):
+        for opening in variable.openings:
             found.setdefault(opening.span, (variable, opening))
     return found
 
@@ -61,16 +59,13 @@ def fit(
 ) -> Fitted:
     """`progress` gets each iteration's objective: the log-likelihood and the log of the prior."""
     fitter = _Fitter(runner, sample, prior)
-    rows, earlier = fitter.start(np.random.default_rng(seed)), -math.inf
-    for iteration in range(1, MOST_ITERATIONS + 1):
-        counts, log_likelihood = fitter.expect(rows)
-        objective = log_likelihood + fitter.log_prior(rows)
-        progress(iteration, objective)
-        converged = not fitter.inferred or objective - earlier <= _LEAST_GAIN * sample.counts.sum()
-        if converged or iteration == MOST_ITERATIONS:
+    steps = ascent(fitter.start(np.random.default_rng(seed)), fitter.step)
+    for iteration, best in enumerate(steps, 1):
+        progress(iteration, best.objective)
+        if not fitter.inferred or iteration == MOST_ITERATIONS:
             break
-        rows, earlier = fitter.maximise(counts), objective
-    return Fitted(rows, counts, log_likelihood, iteration, bool(converged))
+    rows, counts = fitter.blocks(best.point), fitter.blocks(best.counts)
+    return Fitted(rows, counts, best.log_likelihood, iteration, iteration < MOST_ITERATIONS)
 
 
 class _Fitter:
@@ -80,19 +75,17 @@ class _Fitter:
         self._openings = {span: opening for span, (_, opening) in openings(network).items()}
         columns = sample.columns.items()
         self._reals = {name: values for name, values in columns if not network[name].states}
-        self._codes = {
-            name: values.astype(np.int32)
+        self._codes: dict[str, Codes] = {
+            name: values.astype(np.min_scalar_type(-len(network[name].domain)))
             for name, values in columns
             if network[name].states and (values != UNKNOWN).any()
         }
-        complete = {name for name, codes in self._codes.items() if codes.min() != UNKNOWN}
-        # The data says nothing of a variable that has no column at or below it.
-        informed = map(network.__getitem__, ancestors(network, [*self._codes, *self._reals]))
-        self._open = [each for each in informed if each.is_open]
-        self.inferred = [each for each in self._open if not complete.issuperset(_family(each))]
+        self._informs = self._informing_rows()
+        self._open = [network[name] for name in self._informs if network[name].is_open]
+        self.inferred = [x for x in self._open if (self._informs[x.name] > self._shows(x)).any()]
         self._counted = {each.name: self._count(each) for each in self._open}
 
-    def start(self, chance: "np.random.Generator") -> Blocks:
+    def start(self, chance: "np.random.Generator") -> Floats:
         """From the rows that show a whole family. Chance alone can tell hidden states apart."""
         counts = dict(self._counted)
         for variable in self.inferred:
@@ -101,45 +94,71 @@ class _Fitter:
             counts[variable.name] = counts[variable.name] + (
                 chance.exponential(10 + self._prior, shape) if is_hidden else 1
             )
-        return self.maximise(self._pooled(counts))
+        return _flat(self._pooled(counts)) + self._prior
 
-    def expect(self, rows: Blocks) -> tuple[Blocks, float]:
+    def step(self, weights: Floats) -> Step:
+        rows = self._rows(weights)
+        counts, log_likelihood = self._expect(rows)
+        objective, flat = log_likelihood + self._log_prior(rows), _flat(counts)
+        following = _flat(self._rows(flat + self._prior))
+        return Step(_flat(rows), objective, following, flat, log_likelihood)
+
+    def blocks(self, flat: Floats) -> Blocks:
+        shapes = {span: (each.rows, len(each.fixed)) for span, each in self._openings.items()}
+        parts = np.split(flat, np.cumsum(list(map(math.prod, shapes.values()))))
+        return {x: part.reshape(shapes[x]) for x, part in zip(shapes, parts, strict=False)}
+
+    def _informing_rows(self) -> dict[str, NDArray[np.bool_]]:
+        """A row says nothing of a variable's table unless it knows something at or below it."""
+        known = {name: codes != UNKNOWN for name, codes in self._codes.items()}
+        known |= {name: ~np.isnan(values) for name, values in self._reals.items()}
+        parents = {name: self._network[name].parents for name in ancestors(self._network, known)}
+        for name in reversed(parents_first(parents)):
+            known |= {x: known[name] | known.get(x, False) for x in parents[name]}
+        return known
+
+    def _shows(self, variable: Variable) -> NDArray[np.bool_]:
+        """The rows that know its whole family."""
+        if not self._codes.keys() >= set(_family(variable)):
+            return np.zeros(len(self._sample.counts), np.bool_)
+        return np.asarray(np.all([self._codes[x] != UNKNOWN for x in _family(variable)], axis=0))
+
+    def _expect(self, rows: Blocks) -> tuple[Blocks, float]:
         """The expected counts, and the log-likelihood."""
         network, sample = self._filled(rows), self._sample
         self._runner = self._runner.renumbered(network)
+        batches = Batches(self._runner, None, recurring=bool(self.inferred))
         request = Request(tuple(map(_family, self.inferred)), tuple(self._codes))
-        sizes = [self._counted[each.name].size for each in self.inferred]
-        totals, log_likelihood = np.zeros(sum(sizes)), 0.0
-        chunk = max(1, _CELLS_AT_ONCE // (1 + sum(sizes) + len(sample.columns)))
+        counts = {each.name: np.zeros_like(self._counted[each.name]) for each in self.inferred}
+        ends, log_likelihood = np.cumsum([0, *(each.size for each in counts.values())]), 0.0
+        chunk = max(1, _CELLS_AT_ONCE // (1 + int(ends[-1]) + len(sample.columns)))
         for some in (slice(start, start + chunk) for start in range(0, len(sample.counts), chunk)):
             weights = sample.counts[some]
             codes = np.array([each[some] for each in self._codes.values()], np.int32)
             batch = Batch(codes.reshape(-1, len(weights)).T, ())
             reals = {name: values[some] for name, values in self._reals.items()}
             asked, batch, scale = with_readings(network, request, batch, reals)
-            outcome = Batches(self._runner, None, recurring=bool(self.inferred)).run(asked, batch)
+            outcome = batches.run(asked, batch)
             for row in np.flatnonzero(outcome.mantissa == 0)[:1]:
                 raise ImpossibleEvidence(mistakes.impossible_row(*sample.place(some.start + row)))
-            totals += weights @ outcome.probabilities
+            for (name, own), start, end in zip(counts.items(), ends, ends[1:], strict=False):
+                found = (weights * self._informs[name][some]) @ outcome.probabilities[:, start:end]
+                own[:] += found.reshape(own.shape)
             log_likelihood += float(weights @ (outcome.log_evidence + scale))
-        expected = zip(self.inferred, np.split(totals, np.cumsum(sizes, dtype=int)), strict=False)
-        counts = {each.name: own.reshape(-1, len(each.domain)) for each, own in expected}
         return self._pooled(self._counted | counts), log_likelihood
 
-    def maximise(self, counts: Blocks) -> Blocks:
-        """The open entries of a row share what its fixed ones leave."""
-        rows = {}
+    def _rows(self, weights: Floats) -> Blocks:
+        """The open entries of a row share what its fixed ones leave, by their weights."""
+        rows = self.blocks(weights)
         for span, opening in self._openings.items():
             is_open = np.isnan(opening.fixed)
-            shares = (counts[span] + self._prior) * is_open
+            shares = rows[span] * is_open
             shares[~shares.any(axis=1)] = is_open
             shares *= max(0.0, 1 - np.nansum(opening.fixed)) / shares.sum(axis=1, keepdims=True)
             rows[span] = shares + np.nan_to_num(opening.fixed)
         return rows
 
-    def log_prior(self, rows: Blocks) -> float:
-        if not self._prior:
-            return 0.0
+    def _log_prior(self, rows: Blocks) -> float:
         shares = (rows[span][:, np.isnan(each.fixed)] for span, each in self._openings.items())
         return self._prior * math.fsum(np.log(each[each > 0]).sum() for each in shares)
 
@@ -147,10 +166,8 @@ class _Fitter:
         """Of the rows of data in which its whole family is known."""
         shape = [len(self._network[name].domain) for name in _family(variable)]
         counts = np.zeros(math.prod(shape))
-        if self._codes.keys() >= set(_family(variable)):
-            codes = np.array([self._codes[name] for name in _family(variable)])
-            known = (codes != UNKNOWN).all(axis=0)
-            cells = np.ravel_multi_index(tuple(codes[:, known]), shape)
+        if (known := self._shows(variable)).any():
+            cells = np.ravel_multi_index([self._codes[x][known] for x in _family(variable)], shape)
             counts += np.bincount(cells, self._sample.counts[known], len(counts))
         return counts.reshape(-1, shape[-1])
 
@@ -171,6 +188,10 @@ class _Fitter:
                 table.reshape(-1, len(variable.domain))[cases] = rows[opening.span]
             filled.append(replace(variable, definition=table))
         return self._network.extended(filled)
+
+
+def _flat(blocks: Blocks) -> Floats:
+    return np.concatenate(list(blocks.values()), axis=None)
 
 
 def _family(variable: Variable) -> tuple[str, ...]:

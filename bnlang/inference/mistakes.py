@@ -73,6 +73,15 @@ def not_one_probability(span: Span) -> Diagnostic:
     return Diagnostic("type", "expected one probability, or one distribution", span, help=advice)
 
 
+def no_state_given(span: Span, name: str) -> Diagnostic:
+    return Diagnostic(
+        "type",
+        f"as evidence, `{spell(name)}` needs a state",
+        span,
+        help=f"write `{spell(name)} = ...`",
+    )
+
+
 def nothing_to_fit() -> Diagnostic:
     advice = "write `?` for each table, row or entry to be learnt: `B | A < ? >`"
     return Diagnostic("open", "this model has no open table", help=advice)
@@ -87,6 +96,16 @@ def rows_without_data(rows: Sequence[tuple[Span, str]]) -> Diagnostic:
         help="such a row shares its probability evenly; tie it to another, or write its numbers",
         severity="warning",
     )
+
+
+def set_beside_open(span: Span) -> Diagnostic:
+    message = "an overridden parameter changes this row, so the fitted source would not hold"
+    return Diagnostic("open", message, span, help="change the `param` in the file instead")
+
+
+def ties_left_out(names: Sequence[str]) -> Diagnostic:
+    message = f"the open rows of {quoted(map(spell, names))} lose their ties and fixed numbers"
+    return Diagnostic("left-out", message, help="fit the model first", severity="warning")
 
 
 def not_converged(iterations: int) -> Diagnostic:

@@ -30,7 +30,9 @@ _SAFE_LOG = math.log(1e-250)  # a product that stays above this has lost nothing
 class Sample(NamedTuple):
     """The distinct rows of a table."""
 
-    columns: dict[str, Floats]  # by variable: codes, or a real's values with NaN for unknown
+    columns: dict[
+        str, Floats
+    ]  # by variable: codes (perhaps as integers), or a real's values or NaN
     counts: Floats
     tables: list[str]
     places: NDArray[np.int64]  # where each first stands, for messages: which table, and which row

@@ -1,14 +1,17 @@
 """The same distribution, built in another order: the textbook method of construction."""
 
+import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from bnlang.errors import TooLarge
+from bnlang.errors import BnWarning, Span, TooLarge
+from bnlang.inference import mistakes
 from bnlang.inference.runner import Runner
 from bnlang.network import Floats, Network, Open, Variable, limits, rows
-from bnlang.network.graph import ancestors, parents_first
+from bnlang.network.graph import parents_first, resting_on_open
 from bnlang.network.mistakes import over_limit
 from bnlang.network.names import spell
 
@@ -28,8 +31,20 @@ def reordered(runner: Runner, first: Sequence[str]) -> Network:
         if set(parents) != set(network[name].parents) and cells > limits.ANSWER_CELLS:
             what = f"with {len(parents):,} parents in this order, `{spell(name)}`"
             raise TooLarge(over_limit(None, what, cells, "cell", limits.ANSWER_CELLS))
+    uses = Counter(x.span for each in network.variables.values() for x in each.openings)
+    tied = (x for x in network.variables.values() if x.is_open)
+    if names := [x.name for x in tied if not _is_free(x, uses)]:
+        warnings.warn(BnWarning(mistakes.ties_left_out(names)), stacklevel=3)
+    open_ones = resting_on_open(network)
     leaves = (each for name, each in network.variables.items() if name not in families)
-    return Network.of([*(_rebuilt(runner, *each) for each in families.items()), *leaves])
+    return Network.of([*(_rebuilt(runner, *each, open_ones) for each in families.items()), *leaves])
+
+
+def _is_free(variable: Variable, uses: Counter[Span]) -> bool:
+    """Whether each of its numbers is open, and is its own."""
+    own = variable.openings
+    cells = sum(each.rows * int(np.isnan(each.fixed).sum()) for each in own if uses[each.span] == 1)
+    return cells == variable.discrete_table.size or not own
 
 
 def _minimal_parents(network: Network, order: list[str]) -> Iterator[tuple[str, ...]]:
@@ -64,13 +79,13 @@ def _new_ancestors(network: Network, name: str, known: dict[str, list[str]]) -> 
     return found
 
 
-def _rebuilt(runner: Runner, name: str, parents: tuple[str, ...]) -> Variable:
+def _rebuilt(runner: Runner, name: str, parents: tuple[str, ...], open_ones: set[str]) -> Variable:
     network, old = runner.network, runner.network[name]
     shape = [len(network[each].domain) for each in (*parents, name)]
     if set(parents) == set(old.parents) and not old.is_open:
         return old
     written = None
-    if any(network[each].is_open for each in ancestors(network, (name, *parents))):
+    if not open_ones.isdisjoint((name, *parents)):
         definition: Floats | Open = Open.whole(shape)
     else:
         # Where the parents' states are impossible together, any row will do.

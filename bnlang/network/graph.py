@@ -29,6 +29,16 @@ def ancestors(network: "Network", names: Iterable[str]) -> list[str]:
     return found
 
 
+def resting_on_open(network: "Network") -> set[str]:
+    """The variables with open tables, and all that lies below them."""
+    found = {name for name, each in network.variables.items() if each.is_open}
+    parents = {name: each.parents for name, each in network.variables.items() if found}
+    for name in parents_first(parents):
+        if not found.isdisjoint(parents[name]):
+            found.add(name)
+    return found
+
+
 def parents_first(parents: Parents) -> list[str]:
     return list(graphlib.TopologicalSorter(parents).static_order())
 

@@ -97,6 +97,10 @@ class Variable:
         return isinstance(self.definition, Open)
 
     @property
+    def openings(self) -> tuple[Opening, ...]:
+        return self.definition.openings if isinstance(self.definition, Open) else ()
+
+    @property
     def comment(self) -> str:
         return self.doc.removeprefix(self.caption).lstrip("\n")
 
@@ -206,7 +210,7 @@ class Network:
 
     def with_placeholders(self) -> "Network":
         """For what depends on the shapes of tables alone."""
-        opened = (each for each in self.variables.values() if isinstance(each.definition, Open))
+        opened = (each for each in self.variables.values() if each.is_open)
         return self.extended(
             replace(x, definition=np.asarray(x.discrete_table, float)) for x in opened
         )

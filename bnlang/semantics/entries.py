@@ -65,6 +65,8 @@ class RowReader:
         for position, node in entries.items():
             is_open = isinstance(node, tree.Hole | tree.Blank)
             fixed[position] = math.nan if is_open else float(self._probability(node))
+        if len(entries) < self._states and sum(map(math.isnan, fixed)) == 1:
+            raise ModelError(mistakes.nothing_to_learn(span))
         holes = [
             (state, node.span) for state, node in entries.items() if isinstance(node, tree.Hole)
         ]

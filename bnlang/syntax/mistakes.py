@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
 from bnlang.errors import Diagnostic, Note, Span
 from bnlang.errors.wording import listed
@@ -41,6 +42,7 @@ _IN_A_HEADING = {
     ":": "the states go before the parents: `Name: {a, b} | Parent < ... >`",
     "(": "define a variable as `Name | Parent < ... >`; to test the model, start with `assert`",
 }
+_FALSE_LINE_END = re.compile(r"([\v\u2028\u2029])[^#\v\u2028\u2029]*?(?:[:<=] *[0-9.?]|->)")
 _WORD = re.compile(r"\w")
 
 
@@ -90,12 +92,26 @@ def not_a_name(span: Span) -> Diagnostic:
     character = text[offset]
     meant = _LOOKALIKES.get(character) or unicodedata.normalize("NFKC", character)
     plain = character in _LOOKALIKES or (meant.isascii() and not meant.isalnum())
+    advice = f"type a plain `{meant}`" if plain else "a name that holds it goes in double quotes"
     return Diagnostic(
         "syntax",
         f"`{character}` ({unicodedata.name(character, 'unnamed').lower()}) cannot be used here",
         Span(span.source, span.start + offset, span.start + offset + 1),
-        help=f"type a plain `{meant}`" if plain else "a name that holds it goes in double quotes",
+        help="it is invisible; delete it" if unicodedata.category(character) == "Cf" else advice,
     )
+
+
+def false_line_ends(comments: list[Span]) -> Iterator[Diagnostic]:
+    """Code after one looks like a line of its own, and would be lost in the comment."""
+    for comment in comments:
+        if found := _FALSE_LINE_END.search(comment.text):
+            start = comment.start + found.start()
+            yield Diagnostic(
+                "syntax",
+                f"this comment goes on past U+{ord(found[1]):04X}, which is no real line end",
+                Span(comment.source, start, start + 1),
+                help="type a real line end here; word processors put these in for Shift+Enter",
+            )
 
 
 def bad_escape(span: Span) -> Diagnostic:
@@ -127,6 +143,10 @@ def _expected(accepted: set[str]) -> str:
 def _advice(found: Span, accepted: set[str], before: list[Span]) -> str:
     text, previous = found.text, before[-1].text if before else ""
     touching = bool(before) and before[-1].end == found.start
+    if re.match(r"\w+ *->", found.source.text[found.start : found.start + 80]) and not before:
+        return _IN_A_HEADING["->"]
+    if found.source.text.startswith("{\\rtf"):
+        return "this file is rich text (RTF); save it as plain text"
     if text in _LOOKALIKES:
         return f"write `{_LOOKALIKES[text]}` instead"
     if text == "*" and "NUMBER" in accepted:

@@ -10,7 +10,7 @@ from lark import Lark, TextSlice, Token, UnexpectedInput, UnexpectedToken
 from lark.lark import PostLex
 
 from bnlang.errors import Diagnostic, ModelError, Report, Source, Span
-from bnlang.syntax import parse_tables, recovery, tree
+from bnlang.syntax import mistakes, parse_tables, recovery, tree
 from bnlang.syntax.blocks import nest
 from bnlang.syntax.builder import Builder, Progress, keep_comment, progress
 
@@ -53,6 +53,7 @@ def parse_flat(source: Source) -> Parsed:
         start, runs_on = failure.resume(), failure.position == len(source.text)
         done.statements += failure.salvage(start)
     comments = [span for _, span in sorted(done.comments.items())]
+    errors += mistakes.false_line_ends(comments)
     return Parsed(
         source, done.statements, comments, _docs(source, done.statements), errors, runs_on
     )

@@ -132,7 +132,11 @@ class _Text:
         self._read = one_byte_line_ends(stream.content).read
         head = self._read(_HEAD)
         lines = head[: line_end(head, len(head) - 1)] if len(head) >= _HEAD else head
+        if (suffix := files.suffix_of(name)) in (".json", ".jsonl", ".ndjson"):
+            raise DataError(mistakes.unreadable(name, "it is JSON, and not CSV or Parquet"))
         self._header = find_header(decode(name, lines).text, names)
+        if suffix == ".tsv" and len(self._header.cells) == 1:
+            self._header = self._header._replace(separator="\t")
         self.header = self._header.cells
         self._rest = head[sum(map(len, lines.splitlines(True)[: self._header.lines])) :]
 

@@ -35,7 +35,7 @@ class Tally(NamedTuple):
 class _Groups(NamedTuple):
     """Rows that stand for several, in the order that they first appear."""
 
-    values: Floats  # groups x variables
+    values: Any  # groups x variables; small integers, unless one is a `real`
     counts: Floats
     places: Any  # groups x (which table, which row)
     skipped_cells: float
@@ -82,7 +82,7 @@ class _Grouper:
             counts *= read_counts(table, self.bound[_COUNT])
         domains = {self.bound[name]: domain for name, domain in self.domains.items()}
         columns = read_columns(table, domains, self.unknown)
-        values = np.column_stack([column.values for column in columns]).astype(np.float64)
+        values = np.column_stack([column.values for column in columns])
         places = np.column_stack([np.zeros_like(table.numbers), table.numbers])
         return _Groups(values, counts, places, sum(counts[x.skipped].sum() for x in columns))
 

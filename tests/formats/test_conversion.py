@@ -153,7 +153,7 @@ def test_the_command_says_what_it_leaves_out(bnc, tmp_path):
     (path := tmp_path / "m.xdsl").write_text(DIALECTS["genie.xdsl"])
     assert (
         bnc("compile", path, "--to", "bn").err
-        == "left out: positions; submodels; other tools' settings\n"
+        == "left out: positions; notes on states; submodels; other tools' settings\n"
     )
     printed = bnc("compile", path, "-o", tmp_path / "m.bif", "--json").out
     assert json.loads(printed)["left_out"][0] == "the network's description"

@@ -192,3 +192,49 @@ def test_closed_formats_say_what_to_do(load, burglary, tmp_path):
         load("neta", "x")
     with pytest.raises(bnlang.BnError, match="reads UAI, but cannot write it"):
         burglary.save(tmp_path / "m.uai")
+
+
+@pytest.mark.parametrize("labels", ['"0" "1"', '"ten" "twenty"', '"" ""'])
+def test_states_keep_their_values(load, labels):
+    node = f"node A {{ subtype = number; states = ({labels}); state_values = (10 20); }}"
+    model = load("net", node + " potential (A) { data = (0.3 0.7); }")
+    for each in (model, bnlang.loads("".join(model.export("bn")))):
+        assert each.query("E(A)") == pytest.approx(17)
+
+
+@pytest.mark.parametrize(
+    "states", [("very low", "mid"), ("(0, 1]", "(1, 2]"), ("[0, 1)", "[1, 2)"), ("(0_5]", "x")]
+)
+def test_bif_states_as_pgmpy_writes_them(load, states):
+    first, second = states
+    model = load(
+        "bif",
+        f"""variable A {{ type discrete [2] {{ {first}, {second} }}; property note = 5" disk; }}
+        variable B {{ type discrete [2] {{ x, y }}; property note = 3" disk; }}
+        variable C {{ type discrete [2] {{ u, v }}; }}
+        probability (A) {{ table 0.3, 0.7; }} probability (C) {{ table 1, 0; }}
+        probability (B | A, C) {{
+          ( {second}, u ) 0.1, 0.9; ({first}, u) 0.6, 0.4; default 0, 1; }}""",
+    )
+    assert model.variables["A"].states == states
+    assert model.query("P(B = x)") == pytest.approx(0.25)
+
+
+def test_intervals_as_pyagrum_writes_them(load):
+    model = load("net", "node A { states = ([0;1.5[ [1.5;3] ); } potential (A) { data = (1 0); }")
+    assert model.variables["A"].states == ("[0;1.5[", "[1.5;3]")
+
+
+def test_a_short_row_is_filled_only_in_early_netica(load):
+    text = "// File created using Netica {}\n"
+    text += "bnet N {{ node A {{ states = (a, b, c); probs = (.3, .5); }}; }};"
+    assert load("dne", text.format("1.06")).query("P(A = c)") == pytest.approx(0.2)
+    with pytest.raises(bnlang.ModelError, match="has 2 numbers, but needs 3"):
+        load("dne", text.format("6.05"))
+
+
+def test_a_saved_finding_in_bif_is_named(load):
+    text = 'variable A { type discrete [1] { a }; property "observed a"; }'
+    text += "probability (A) { table 1; }"
+    with pytest.warns(bnlang.BnWarning, match="finding that was saved on `A`"):
+        load("bif", text)

@@ -12,6 +12,7 @@ from pytest import approx
 import bnlang
 from bnlang import loads
 from bnlang.inference import fitting
+from bnlang.network.graph import ancestors
 from tests.support import SHARED, codes_of, model_of, needs_shared, random_network, worlds
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*the data says nothing")
@@ -95,28 +96,54 @@ def enumerated_step(network, rows):
     every, log = list(worlds(network)), 0.0
     for row in rows:
         seen = {name: int(state[1:]) for name, state in row.items() if state}
+        informed = ancestors(network, seen)
         cases = [(world, p) for world, p in every if seen.items() <= world.items()]
         total = sum(p for _, p in cases)
         log += math.log(total)
-        for (world, p), name in itertools.product(cases, counts):
+        for (world, p), name in itertools.product(cases, informed):
             counts[name][tuple(world[x] for x in (*network[name].parents, name))] += p / total
     return counts, log
 
 
-@pytest.mark.filterwarnings("ignore:.*still improving")
-@pytest.mark.parametrize("seed", range(1, 9))
+@pytest.mark.parametrize("seed", range(9))
 def test_em_never_falls_and_ends_at_a_fixed_point_of_enumeration(seed):
     truth = model_of(random_network(np.random.default_rng(seed), 4, 3, 2, zeros=0))
     frame = blanked(truth.sample(150, seed=seed), 0.3, seed).with_columns(id=1)
     frame = frame.drop("V1") if seed % 3 == 0 else frame
     objectives = []
     fitted = opened(truth).fit(frame, 0.5, seed, progress=lambda _, value: objectives.append(value))
-    assert len(objectives) > 2 and (np.diff(objectives) > -1e-10).all()
+    assert (np.diff(objectives) >= 0).all()
     counts, log = enumerated_step(fitted._network, frame.drop("id").iter_rows(named=True))
     assert fitted.fitted.log_likelihood == approx(log, rel=1e-7)
     for name, variable in fitted.variables.items():
         wanted = (counts[name] + 0.5) / (counts[name] + 0.5).sum(axis=-1, keepdims=True)
-        assert variable.table == approx(wanted, abs=2e-3)
+        assert variable.table == approx(wanted, abs=1e-5)
+
+
+def test_rows_that_say_nothing_of_a_table_do_not_hold_it_back():
+    table = {"A": [1, 1, 1, 0], "B": [1, 0, None, None], "count": [9, 1, 100_000, 5]}
+    with pytest.warns(bnlang.BnWarning, match=r"P\(B \| A = false\)"):
+        fitted = loads(PAIR).fit(table, prior=0)
+    assert (fitted.query("P(B | A)"), fitted.fitted.iterations) == (approx(0.9), 1)
+
+
+@pytest.mark.parametrize("idle", [100, 100_000])
+def test_a_slow_climb_is_followed_to_its_top(idle):
+    model = loads("A < ? >; C | A < else: 0.5 >")
+    table = {"A": [1, 0, None], "C": [1, 1, 1], "count": [9, 1, idle]}
+    assert model.fit(table, prior=0).query("P(A)") == approx(0.9, abs=1e-5)
+
+
+def test_an_overridden_parameter_may_not_change_an_open_row():
+    source, table = "param p = 0.2; param q = 0.5; S: 1..3 < p, ?, _ >; B < q >", {"S": [2, 3]}
+    assert loads(source, {"q": 0.1}).fit(table).query("P(S = 2)") == approx(0.4)
+    with pytest.raises(bnlang.ModelError, match="would not hold"):
+        loads(source, {"p": 0.5}).fit(table)
+
+
+def test_what_was_sampled_can_be_fitted(tmp_path):
+    loads("T: bins(0, 1, 2) < 1, 0 >").sample_file(5, tmp_path / "rows.tsv")
+    assert loads("T: bins(0, 1, 2) < ? >").fit(tmp_path / "rows.tsv", 0).query("P(T < 1)") == 1
 
 
 def test_a_hidden_class_is_found_and_the_seed_repeats_it():
@@ -180,7 +207,7 @@ def test_structure_can_be_asked_but_no_probability_that_needs_an_open_table(bnc,
     assert [each.name for each in tmp_path.iterdir()] == ["m.bn"]
 
 
-@pytest.mark.parametrize("row", ["0.7, 0.7, ?", "?, ?", "2 * ?, ?, ?"])
+@pytest.mark.parametrize("row", ["0.7, 0.7, ?", "?, ?", "2 * ?, ?, ?", "a = ?"])
 def test_faulty_open_rows(row):
     assert len(codes_of(f"X: {{a, b, c}} < {row} >")) == 1
 

@@ -41,6 +41,11 @@ def test_open_tables_stay_open():
     assert facts == [((), True), (("C",), True), (("C", "A"), True), (("C",), False)]
 
 
+def test_ties_that_are_lost_are_named():
+    with pytest.warns(bnlang.BnWarning, match="rows of `B` lose their ties and fixed numbers"):
+        loads("A < ? >; B | A < true: ?; false: 0.1 >").reorder(["A", "B"])
+
+
 def test_a_table_past_the_limit_is_refused():
     model = loads("A < 0.5 >; for i in 1..40 { C[i] | A < T: 0.9; F: 0.1 > }")
     with pytest.raises(bnlang.TooLarge, match="parents in this order"):

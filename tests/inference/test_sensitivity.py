@@ -99,6 +99,18 @@ def test_slopes_under_underflow():
     assert found["P(C0 = true | Cause = true)"] == approx(0.3 * 0.7 / 0.9)
 
 
+@pytest.mark.parametrize("rate", [0, 1e-30, 1e-9, 1e-7, 0.5, 1])
+def test_a_parameter_of_any_size(rate):
+    model = loads(f"param f = {rate}; A < f >; B < 0.2 >; C = A or B; Unfitted < ? >")
+    slopes = {each.number: each.slope for each in model.sensitivity("P(C)").numbers}
+    assert slopes["param f"] == approx(0.8, rel=1e-6)
+
+
+def test_a_parameter_that_cannot_move_alone_has_no_slope():
+    numbers = loads("param a = 0.2; S: 1..3 < a, 0.3, 0.5 >").sensitivity("P(S = 1)").numbers
+    assert [each.slope for each in numbers if each.number == "param a"] == [None]
+
+
 def test_a_parameter_that_counts_steps_has_no_slope():
     model = loads("param n = 3\nfor i in 1..n { X[i] < 0.5 > }")
     assert [x.slope for x in model.sensitivity("P(X[1])").numbers if "param" in x.number] == [None]

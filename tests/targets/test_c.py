@@ -69,8 +69,9 @@ def test_names_and_docs_stay_text(tmp_path):
 def test_names_that_come_to_the_same_identifier_are_kept_apart(tmp_path):
     model = loads('A: {b_c, "b c"} < uniform >; A_b: {d, c} < uniform >; a: -1..1 < uniform >')
     assert by_c(model.compile(["A"]), [[0, 0]], tmp_path)[0, 2:].tolist() == [0.5, 0.5]
-    states = dict(re.findall(r"MODEL_IS_(\w+) = (\d)", (tmp_path / "model.h").read_text()))
-    assert len(states) == 7 and (states["a_2_minus_1"], states["a_2_1"]) == ("0", "2")
+    states = dict(re.findall(r"MODEL_IS(\w+) = (\d)", (tmp_path / "model.h").read_text()))
+    assert len(states) == 7 and (states["_a_2_minus_1"], states["_a_2_1"]) == ("0", "2")
+    assert (states["0_A_b_c"], states["1_A_b_c"]) == ("0", "1")
 
 
 @pytest.mark.parametrize("suffix", ["c", "html"])

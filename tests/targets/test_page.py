@@ -101,13 +101,15 @@ def test_impossible_evidence_names_the_findings_at_odds(visit):
 
 def test_a_link_that_does_not_fit_says_so(visit, burglary):
     page = visit(burglary, "#Alarm=loud&JohnCalls=true")
-    assert "Alarm = loud" in page.get_by_role("alert").inner_text()
+    assert "Alarm has no state “loud”, only false, true" in page.get_by_role("alert").inner_text()
     assert share(page, "Burglary = true") == "1.6%"
 
 
 def test_only_observed_variables_can_be_clicked(visit, burglary):
     page = visit(burglary.compile(["Burglary"], ["JohnCalls"]))
-    assert (page.locator(".card").count(), page.locator(".row[role=button]").count()) == (2, 2)
+    assert (page.locator(".card").count(), page.locator(".row[role=button]").count()) == (4, 2)
+    state(page, "JohnCalls = true").click()
+    assert share(page, "Burglary = true") == "1.6%"
 
 
 def test_pan_and_zoom(visit, burglary):
@@ -150,8 +152,8 @@ def test_the_page_and_the_pictures_word_shares_alike(visit, burglary):
     shares = [0, 1e-300, 3e-9, 1.2e-5, 0.001, 0.00999, 0.284172, 0.9994, 0.9996, 1]
     wanted = [
         "0%",
-        "1e-298%",
-        "3e-7%",
+        "1.0e-298%",
+        "3.0e-7%",
         "0.0012%",
         "0.10%",
         "1.0%",
@@ -160,8 +162,10 @@ def test_the_page_and_the_pictures_word_shares_alike(visit, burglary):
         ">99.9%",
         "100%",
     ]
-    assert visit(burglary).evaluate("each => each.map(percentage)", shares) == wanted
-    assert list(map(percentage, shares)) == wanted
+    assert (
+        visit(burglary).evaluate("all => all.map((x) => percentage(x, x === 1))", shares) == wanted
+    )
+    assert [percentage(x, x == 1) for x in shares] == wanted
 
 
 def awkward():

@@ -80,6 +80,10 @@ def test_of_many_states_the_likeliest_are_shown():
     assert rows[-8:] == ["7", "30.0%", "42", "50.0%", "99", "20.0%", "(92 others)", "0%"]
 
 
+def test_what_is_all_but_certain_is_not_shown_as_certain():
+    assert cards(loads("A < 1e-18 >").draw())["A"] == ["false", ">99.9%", "true", "1.0e-16%"]
+
+
 def test_around(burglary):
     picture = burglary.draw("JohnCalls, MaryCalls", around=["Burglary"])
     assert list(cards(picture)) == ["Burglary", "Earthquake", "Alarm"]

@@ -76,16 +76,17 @@ class _Reader:
             domain, positions = self._state_lists[key]
             self._spellings[word.text] = _Spelling(name.text, positions)
             properties = [each["property"] for each in statements if each.lastgroup == "property"]
-            self._draft.leave_out(
-                "other tools' settings", when=not all(map(position_in, properties))
-            )
+            self._draft.note_properties(name, properties)
             finish(domain, Notes("", kept.get("doc", ""), position_in(" ".join(properties))))
 
     def _states(
         self, variable: Word, statement: re.Match[str], kept: dict[str, str]
     ) -> tuple[Domain, dict[str, int]]:
-        states = self._scanner.words(self._scanner.span(statement, "states"))
-        if statement["count"].lstrip("0") != str(len(states)):
+        listing, declared = self._scanner.span(statement, "states"), statement["count"].lstrip("0")
+        states = self._scanner.words(listing)
+        if declared != str(len(states)) and declared == str(len(self._scanner.phrases(listing))):
+            states = self._scanner.phrases(listing)
+        if declared != str(len(states)):
             count = self._scanner.span(statement, "count")
             raise ModelError(mistakes.state_count(count, count.text, len(states)))
         real = [Word(kept.get(f"state {text}", text), span) for text, span in states]
@@ -201,7 +202,10 @@ class _Table:
         span = self._scanner.span(statement, 0)
         if statement.lastgroup != "property":
             raise ModelError(mistakes.malformed(span, "`type` belongs in a `variable` block"))
-        if statement["property"].replace('"', " ").lower().split()[:1] == ["function"]:
+        kind = statement["property"].replace('"', " ").lower().split()[:1]
+        if kind == ["credal-set"]:
+            raise ModelError(mistakes.unsupported(span, "a set of tables"))
+        if kind == ["function"]:
             advice = "such a table leaves rows out, for a noisy gate to fill; write every row"
             raise ModelError(mistakes.unsupported(span, "a table with `property function`", advice))
 
@@ -225,6 +229,11 @@ class _Table:
 
     def _case(self, row: re.Match[str]) -> tuple[int | slice, ...]:
         labels = label_texts(row["labels"])
+        if len(labels) > len(self._parents):
+            phrases = self._scanner.phrases(self._scanner.span(row, "labels"))
+            known = zip(phrases, self._parents, strict=False)
+            if all(phrase.text in parent.positions for phrase, parent in known):
+                labels = [phrase.text for phrase in phrases]
         if len(labels) != len(self._parents):
             span, family = self._scanner.span(row, 0), self._family
             raise ModelError(

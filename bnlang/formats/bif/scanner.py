@@ -13,6 +13,8 @@ _STRING = r'"(?:[^"\\\r\n]|\\.)*+"'
 _COMMENT = re.compile(rf"{_STRING}?|(//[^\r\n]*|/\*(?s:.*?)\*/)|(/\*)")
 _WORD = re.compile(rf'{_STRING}|[^\s,|"]+')
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(.))")
+_INTERVAL = r"\([^;()\[\]]*+[\])]|\[[^;()\[\]]*+(?:\]|\)(?=\s*(?:[,)]|\Z)))"
+_BETWEEN_COMMAS = re.compile(rf"(?:{_INTERVAL}|[^,\s]|\s++(?!,|\Z))++")
 _GAP = re.compile(r"[\s;]*+")
 
 
@@ -27,12 +29,12 @@ _BLOCK = re.compile(
 # Each kind of statement is named by the last group that it closes.
 _STATEMENT = re.compile(
     rf"""[\s;]*+(?:
-        \((?P<labels>{_run_without("();")})\)(?P<row>[^;{{}}()]*+)(?:;|(?=\}}))
+        \((?P<labels>(?:[^();"\[]++|{_STRING}|{_INTERVAL}|\[)*+)\)(?P<row>[^;{{}}()]*+)(?:;|(?=\}}))
       | (?P<end>\}})
       | table\b(?P<table>[^;{{}}()]*+)(?:;|(?=\}}))
       | default\b(?P<default>[^;{{}}()]*+)(?:;|(?=\}}))
       | type\s+discrete\s*\[\s*(?P<count>[0-9]+)\s*\]\s*\{{(?P<states>{_run_without("{};")})\}}
-      | property\b(?P<property>(?:"(?:[^"\\]|\\.)*+"|\{{[^{{}}\r\n]*+\}}|[^;\r\n}}])*+)
+      | property\b(?P<property>(?:(?<!\d)"(?:[^"\\]|\\.)*+"|\{{[^{{}}\r\n]*+\}}|[^;\r\n}}])*+)
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -97,6 +99,11 @@ class Scanner:
     def words(self, span: Span) -> list[Word]:
         matches = _WORD.finditer(self._text, span.start, span.end)
         return [Word(unquoted(each[0]), Span(self.source, *each.span())) for each in matches]
+
+    def phrases(self, span: Span) -> list[Word]:
+        """Names that hold spaces or are intervals, as pgmpy writes them, with no quotes."""
+        found = _BETWEEN_COMMAS.finditer(self._text, span.start, span.end)
+        return [Word(each[0].strip(), self.span(each, 0)) for each in found]
 
     def _blank(self, match: re.Match[str]) -> str:
         if match[2]:

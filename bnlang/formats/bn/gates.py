@@ -12,7 +12,8 @@ from bnlang.network.names import spell, spell_state
 def gate_text(network: Network, variable: Variable) -> tuple[Domain, str, list[str]] | None:
     """The domain that it needs, its kind and its arguments; or None if it must be a table."""
     chain, domain = variable.definition, variable.domain
-    if not (isinstance(chain, Chain) and chain.gate) or "leak" in network.variables:
+    is_ambiguous = any(word in network.variables for word in ("leak", "true", "false"))
+    if not (isinstance(chain, Chain) and chain.gate) or is_ambiguous:
         return None
     leak, falling = chain.gate.leak.tolist(), chain.gate.falling
     draws = chain.gate.by_parent(variable.parents)

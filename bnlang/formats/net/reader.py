@@ -88,8 +88,11 @@ class _Reader:
             return Domain(("false", "true"))
         has_values = subtype in ("number", "interval") and "state_values" in node.fields
         values = node.numbers("state_values").values().tolist() if has_values else []
-        self.draft.leave_out("values of states", when=has_values and all(x.text for x in labels))
-        return described_states(word, labels, values, are_edges=subtype == "interval")
+        domain = described_states(word, labels, values, are_edges=subtype == "interval")
+        self.draft.leave_out(
+            "values of states", when=has_values and not (domain.edges or domain.values)
+        )
+        return domain
 
     def define(self, potential: Block) -> None:
         words = potential.words[1:]
@@ -111,6 +114,9 @@ class _Reader:
         self.draft.leave_out("experience", when="experience" in fields or "fading" in fields)
         numbers = potential.numbers("data")
         rows = family.rows_of(numbers.values(), numbers.span)
+        if (rows == 1).all() and len(family.domain) > 1:
+            advice = "its entries are all 1, as in a table not yet filled in; write probabilities"
+            raise ModelError(mistakes.no_table(numbers.span, child.text, advice))
         place = functools.partial(numbers.row, len(family.domain))
         if self._is_agrums and _first_parent_is_fastest(numbers.span, words[2:]):
             self.draft.define(

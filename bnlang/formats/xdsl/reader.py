@@ -20,6 +20,7 @@ from bnlang.network.noisy import Cause, NoisyGate
 _LAST_AGRUM_KNOWN = (3, 3)  # up to here, it is known to put the first parent fastest
 _UNREAD = {
     **{"SUBMODEL": "submodels", "TEXTBOX": "text boxes", "CASE": "stored cases"},
+    **{"LINK": "links", "ARCCOMMENT": "comments on arrows"},
     **dict.fromkeys(("INTERIOR", "FONT", "BARCHART"), "display settings"),
 }
 
@@ -58,6 +59,8 @@ class _Reader:
         self._real_names: dict[str, str] = {}
         for element in _below(root):
             self.draft.leave_out(_UNREAD.get(element.tag, ""), when=element.tag in _UNREAD)
+            is_described = "LABEL" in element.attributes or bool(element.all("COMMENT"))
+            self.draft.leave_out("notes on states", when=element.tag == "STATE" and is_described)
             if element.tag == "NODE":
                 self._drawn[element.attributes.get("ID", "")] = element
             elif element.tag == "GENIE":

@@ -15,7 +15,10 @@ from bnlang.semantics.mistakes.expressions import expected, named
 def outside_domain(span: Span, result: str, name: str, domain: Domain) -> Diagnostic:
     advice = f"its states are {quoted(map(spell_state, domain.states))}"
     if domain is BOOLEAN:
-        advice = f"declare its states (`{spell(name)}: 0..3 = ...`), or for a number write `param`"
+        advice = (
+            f"a probability goes in a table (`{spell(name)} < 0.2 >`), and a number in a `param`; "
+            f"or declare its states (`{spell(name)}: 0..3 = ...`)"
+        )
     message = f"this can be {result}, which is no one state of {named(name)}"
     return Diagnostic("outside-domain", message, span, help=advice)
 

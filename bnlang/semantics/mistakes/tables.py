@@ -140,3 +140,8 @@ def untied(span: Span, first: str, second: str) -> Diagnostic:
     message = f"this `?` cannot serve both `{spell(first)}` and `{spell(second)}`"
     advice = "it becomes one text, so its uses need the same states and the same other entries"
     return Diagnostic("open", message, span, help=advice)
+
+
+def nothing_to_learn(span: Span) -> Diagnostic:
+    message = "the states that are left out get 0, so this `?` has nothing to learn"
+    return Diagnostic("open", message, span, help="give another state `= _`, or write only `?`")

@@ -3,6 +3,7 @@
 import itertools
 import re
 import string
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from importlib import resources
 
@@ -83,22 +84,25 @@ def _constants(
         "IN": {each.name: index for index, each in enumerate(observed)},
         "OUT": {each.name: start for each, start in zip(targets, starts, strict=False)},
     }
-    plain, taken = plain_names((each.name for each in variables), are_states=False), set[str]()
-    for variable in variables:
-        name, states = variable.name, plain_names(variable.states, are_states=True)
+    plain = plain_names((each.name for each in variables), are_states=False)
+    lists = {each.name: plain_names(each.states, are_states=True) for each in variables}
+    uses = Counter(f"{plain[name]}_{new}" for name, own in lists.items() for new in own.values())
+    for number, variable in enumerate(variables):
+        name, states = variable.name, lists[variable.name]
+        # Of `A` in state `b_c` and `A_b` in state `c`, neither may pass for the other.
+        stem = (
+            f"IS{number}" if any(uses[f"{plain[name]}_{x}"] > 1 for x in states.values()) else "IS"
+        )
         members = [
             (f"{x}_{plain[name]}", own[name], "") for x, own in places.items() if name in own
         ]
         members += [
-            (f"IS_{plain[name]}_{new}", index, "" if old == new else f" /* {_comment(old)} */")
+            (f"{stem}_{plain[name]}_{new}", index, "" if old == new else f" /* {_comment(old)} */")
             for index, (old, new) in enumerate(states.items())
         ]
         lines = [_comment(line) for line in (name, *variable.doc.splitlines())]
         yield "\n".join(["/* " + "\n * ".join(lines) + " */", "enum {"])
         for identifier, value, remark in members:
-            while identifier in taken:  # `A` in state `b_c`, beside `A_b` in state `c`
-                identifier += "_"
-            taken.add(identifier)
             yield f"    {prefix}_{identifier} = {value},{remark}"
         yield "};\n"
 

@@ -18,6 +18,7 @@ from bnlang.engine.executable import LIKELY_ENOUGH
 from bnlang.errors.render import printable
 from bnlang.inference.rows import Job
 from bnlang.network import Network, Variable
+from bnlang.network.graph import ancestors
 from bnlang.targets import mistakes
 from bnlang.targets.embedding import Limits, check, embedded
 from bnlang.targets.pictures import svg
@@ -32,17 +33,19 @@ _SCRIPTS = ("kernel.js", "viewport.js", "details.js", "page.js")
 
 
 def write(job: Job, title: str) -> str:
-    """Each target and each observed variable is drawn, and the observed ones can be clicked."""
+    """Targets and observed variables have bars. What else the answers rest on has only a name."""
     network, named = job.world.network, {*job.targets, *job.observed}
-    shown = [each for name, each in network.variables.items() if name in named and each.states]
+    needed = set(ancestors(network, named))
+    shown = [each for name, each in network.variables.items() if name in needed and each.states]
     columns = {name: column for column, name in enumerate(job.observed)}
-    cards = [Card(x.name, [Row(state, 0) for state in x.states], x.name in columns) for x in shown]
+    rows = {x.name: [Row(state, 0) for state in x.states if x.name in named] for x in shown}
+    cards = [Card(name, own, name in columns) for name, own in rows.items()]
     scene = bare_scene(network, {each.name for each in shown})._replace(cards=cards)
     check_size(scene, LIMITS.target, mistakes.FEWER)
-    most = max((len(each.states) for each in shown), default=0)
+    most = max(map(len, rows.values()), default=0)
     check(LIMITS.target, most, "rows in one box", _MOST_STATES)
-    code = embedded(replace(job, targets=tuple(each.name for each in shown)), LIMITS)
-    starts = itertools.accumulate((len(each.states) for each in shown), initial=0)
+    code = embedded(replace(job, targets=tuple(name for name in rows if name in named)), LIMITS)
+    starts = itertools.accumulate(map(len, rows.values()), initial=0)
     data = {
         "doc": network.doc,
         "variables": [

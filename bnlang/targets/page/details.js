@@ -39,7 +39,7 @@ function account(variable, variables, choose) {
 
 function tableOf({ parents, states, table }) {
   const line = (tag, labels, numbers) => element("tr", {}, [
-    ...labels.map((text) => element(tag, {}, [text])),
+    ...labels.map((text) => element(tag, { className: "case" }, [text])),
     ...numbers.map((text) => element(tag, { className: "number" }, [String(text)])),
   ]);
   const cases = parents.reduce(

@@ -7,11 +7,11 @@ const observable = variables.filter((variable) => variable.column >= 0);
 const evidence = new Map(); // from a variable to its state's position
 const MOST_MATCHES = 30;
 
-function percentage(share) {
-  if (share === 0 || share > 1 - 1e-12) return share ? "100%" : "0%";
+function percentage(share, isCertain) {
+  if (share === 0 || isCertain) return share ? "100%" : "0%";
   if (share >= 0.9995) return ">99.9%";
   if (share >= 0.01) return `${(100 * share).toFixed(1)}%`;
-  return `${share >= 1e-5 ? (100 * share).toPrecision(2) : (100 * share).toExponential(0)}%`;
+  return `${share >= 1e-5 ? (100 * share).toPrecision(2) : (100 * share).toExponential(1)}%`;
 }
 
 // From its logarithm, as it may be below the smallest double.
@@ -44,9 +44,11 @@ function update(remark = "") {
   const { answers, logEvidence } = inferFrom(evidence), isPossible = logEvidence > -Infinity;
   for (const variable of variables) {
     variable.card.classList.toggle("seen", evidence.has(variable));
+    const shares = answers.subarray(variable.start, variable.start + variable.rows.length);
+    const isCertain = shares.filter(Boolean).length === 1;
     variable.rows.forEach((row, state) => {
-      const share = isPossible ? answers[variable.start + state] : 0;
-      const text = isPossible ? percentage(share) : "–";
+      const share = isPossible ? shares[state] : 0;
+      const text = isPossible ? percentage(share, isCertain) : "–";
       const [track, bar] = row.querySelectorAll(".track, .bar");
       bar.setAttribute("width", share * track.getAttribute("width"));
       row.querySelector(".share").textContent = text;
@@ -89,10 +91,12 @@ function readLink() {
   for (const [name, text] of new URLSearchParams(location.hash.slice(1))) {
     const variable = observable.find((each) => each.name === name);
     const state = variable ? variable.states.indexOf(text) : -1;
-    if (state < 0 || evidence.has(variable)) strangers.push(`${name} = ${text}`);
+    if (!variable) strangers.push(`there is no ${name} to observe`);
+    else if (evidence.has(variable)) strangers.push(`${name} is given twice`);
+    else if (state < 0) strangers.push(`${name} has no state “${text}”, only ${variable.states.join(", ")}`);
     else evidence.set(variable, state);
   }
-  update(strangers.length ? `Left out of the link’s evidence, as it does not fit: ${strangers.join(", ")}.` : "");
+  update(strangers.length ? `Part of the link’s evidence is left out: ${strangers.join("; ")}.` : "");
 }
 
 function choose(variable) {
@@ -102,6 +106,7 @@ function choose(variable) {
     arrow.classList.toggle("near", arrow.dataset.ends.split(" ").includes(index));
   }
   byId("details").replaceChildren(...(variable ? account(variable, variables, visit) : introduction(model)));
+  if (variable) byId("details").scrollIntoView({ block: "nearest" });
 }
 
 function visit(variable) {
@@ -150,10 +155,14 @@ byId("in").onclick = () => viewport.zoom(1.25);
 byId("out").onclick = () => viewport.zoom(0.8);
 byId("fit").onclick = viewport.fit;
 byId("search").oninput = search;
-byId("search").onkeydown = (event) => {
-  if (event.key !== "Enter" || byId("matches").hidden) return;
+byId("finder").onkeydown = (event) => {
+  const stops = [...byId("finder").querySelectorAll("input, button")], here = stops.indexOf(event.target);
+  if (byId("matches").hidden) return;
+  if (event.key === "Enter" && here === 0) stops[1]?.click();
+  else if (event.key === "ArrowDown") stops[here + 1]?.focus();
+  else if (event.key === "ArrowUp") stops[here - 1]?.focus();
+  else return;
   event.preventDefault();
-  byId("matches").querySelector("button")?.click();
 };
 addEventListener("keydown", (event) => {
   if (event.key === "/" && event.target !== byId("search")) {
@@ -161,6 +170,7 @@ addEventListener("keydown", (event) => {
     byId("search").focus();
   } else if (event.key === "Escape") {
     byId("search").value = "";
+    if (event.target.closest("#finder")) byId("canvas").focus();
     search();
     choose(null);
   }

@@ -70,7 +70,8 @@ function makeViewport(canvas) {
     event.preventDefault();
     zoomAt(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : event.ctrlKey ? 0.01 : 0.002)), event);
   }, { passive: false });
-  canvas.addEventListener("keydown", (event) => {
+  addEventListener("keydown", (event) => {
+    if (event.target.closest("#finder, aside")) return;
     const action = {
       ArrowLeft: () => move(KEY_STEP, 0), ArrowRight: () => move(-KEY_STEP, 0),
       ArrowUp: () => move(0, KEY_STEP), ArrowDown: () => move(0, -KEY_STEP),

@@ -38,22 +38,23 @@ def _table(card: Card) -> Iterator[str]:
     yield f'<table cellborder="0" cellspacing="0" color="{strong if card.mark else LINE}">'
     yield f'<tr><td colspan="3" bgcolor="{light}"><b>{_text(card.name)}</b>{mark}</td></tr>'
     for row in card.rows:
-        yield f'\n    <tr><td align="left">{_text(row.label)}</td>{_bar(row, strong)}</tr>'
+        yield f'\n    <tr><td align="left">{_text(row.label)}</td>{_bar(row, card)}</tr>'
     yield "</table>"
 
 
-def _bar(row: Row, colour: str) -> str:
+def _bar(row: Row, card: Card) -> str:
     if row.share is None:
         return '<td colspan="2"></td>'
     filled = round(row.share * _BAR_WIDTH)
     cells = "".join(
         f'<td width="{width}" height="9" bgcolor="{fill}"></td>'
-        for width, fill in ((filled, colour), (_BAR_WIDTH - filled, TRACK))
+        for width, fill in ((filled, COLOURS[card.mark][1]), (_BAR_WIDTH - filled, TRACK))
         if width
     )
     size = f'fixedsize="true" width="{_BAR_WIDTH}" height="9"'
     bar = f'<table border="0" cellspacing="0" cellpadding="0" {size}><tr>{cells}</tr></table>'
-    return f'<td>{bar}</td><td align="right">{_text(percentage(row.share))}</td>'
+    text = _text(percentage(row.share, card.is_certain))
+    return f'<td>{bar}</td><td align="right">{text}</td>'
 
 
 def _text(text: str) -> str:

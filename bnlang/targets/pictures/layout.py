@@ -89,7 +89,9 @@ def _by_dot(scene: Scene, sizes: Sequence[Point], **settings: object) -> Layout:
             width, height = (side / _POINTS_AN_INCH for side in size)
             graph.add_node(name, width=width, height=height)
         pairs = [(number[parent], number[child]) for parent, child, _ in scene.arrows]
-        graph.add_edges_from(pairs)
+        causes = {parent for parent, _ in pairs}
+        for parent, child in pairs:  # the heavier run straighter, so a chain makes no staircase
+            graph.add_edge(parent, child, weight=4 if child in causes else 1)
         _stack_loose_cards(graph, set(number.values()).difference(*pairs, *plates.values()))
         frames = [
             graph.add_subgraph(members, f"cluster{index}", margin=_PLATE_MARGIN)

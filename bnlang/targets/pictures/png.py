@@ -9,7 +9,7 @@ from bnlang.errors import BnError
 from bnlang.targets import mistakes
 from bnlang.targets.pictures.svg import FONTS
 
-_ZOOM, _MOST_PIXELS, _LONGEST_SIDE = 2, 2**26, 2**15
+_ZOOM, _MOST_PIXELS, _LONGEST_SIDE = 2, 2**25, 2**15
 _PROBE = """<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9">
 <text y="9" font-family="{}">{}</text></svg>"""
 

@@ -10,7 +10,7 @@ from bnlang.inference.conditions import Given
 from bnlang.inference.conflicts import impossible
 from bnlang.network import Network, Variable
 from bnlang.network.domain import number_text
-from bnlang.network.graph import ancestors, parents_first
+from bnlang.network.graph import ancestors, resting_on_open
 from bnlang.network.names import spell
 from bnlang.targets import mistakes
 
@@ -29,6 +29,10 @@ class Card(NamedTuple):
     mark: str = ""  # `observed`, `do`, or `evidence` for any that leaves several states
     doc: str = ""
     plate: str | None = None
+
+    @property
+    def is_certain(self) -> bool:
+        return sum(bool(row.share) for row in self.rows) == 1
 
 
 class Arrow(NamedTuple):
@@ -92,10 +96,7 @@ def _inputs(linked: Network, gate: str, network: Network) -> list[str]:
 def _posteriors(given: Given, names: list[str]) -> dict[str, list[float]]:
     """Of those that need no open table."""
     runner, findings = given.conditions
-    network, open_ones = runner.network, set[str]()
-    for name in parents_first({name: each.parents for name, each in network.variables.items()}):
-        if network[name].is_open or not open_ones.isdisjoint(network[name].parents):
-            open_ones.add(name)
+    network, open_ones = runner.network, resting_on_open(runner.network)
     above = ancestors(network.linked, (name for each in findings for name in each.variables))
     for name in (name for name in above if network.linked[name].is_open):
         warnings.warn(BnWarning(mistakes.without_bars(f"`{spell(name)}` is open")), stacklevel=5)
@@ -125,12 +126,12 @@ def _rows(variable: Variable, shares: list[float] | None) -> list[Row]:
     return [*(rows[index] for index in sorted(kept)), others]
 
 
-def percentage(share: float) -> str:
-    """It is 0% or 100% only if that is certain."""
-    if share == 0 or share > 1 - 1e-12:
+def percentage(share: float, is_certain: bool) -> str:
+    """`is_certain` says that only one of the variable's states is possible."""
+    if share == 0 or is_certain:
         return "100%" if share else "0%"
     if share >= 0.9995:
         return ">99.9%"
     if share >= 1e-5:
         return f"{share:.1%}" if share >= 0.01 else f"{100 * share:#.2g}%"
-    return f"{100 * share:.0e}%".replace("e-0", "e-")
+    return f"{100 * share:.1e}%".replace("e-0", "e-")

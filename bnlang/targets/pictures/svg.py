@@ -21,7 +21,7 @@ COLOURS = {
 }
 
 _SIZE, _LINE_HEIGHT, _ROW_HEIGHT, _PAD, _MARGIN, _RADIUS = 12, 15, 18, 8, 16, 6
-_DOT_WIDTH, _BAR_WIDTH, _SHARE_WIDTH = 16, 50, 60
+_DOT_WIDTH, _BAR_WIDTH, _SHARE_WIDTH = 16, 46, 68
 _MOST_LETTERS, _MOST_LINES = 26, 6  # of a name; a tooltip has the rest
 _BOLDER = 1.14
 
@@ -107,7 +107,8 @@ def _row(group: Element, row: Row, card: Card, width: float) -> None:
         bar = {"x": width - _PAD - _SHARE_WIDTH - _BAR_WIDTH, "y": 4.5, "height": 9, "rx": 1.5}
         _add(group, "rect.track", **bar, width=_BAR_WIDTH, fill=TRACK)
         _add(group, "rect.bar", **bar, width=_BAR_WIDTH * row.share, fill=COLOURS[card.mark][1])
-        _add(group, "text.share", percentage(row.share), x=width - _PAD, y=13, text_anchor="end")
+        text = percentage(row.share, card.is_certain)
+        _add(group, "text.share", text, x=width - _PAD, y=13, text_anchor="end")
 
 
 def _label(group: Element, text: str, x: float, top: float, **style: Any) -> None:
@@ -117,8 +118,8 @@ def _label(group: Element, text: str, x: float, top: float, **style: Any) -> Non
 
 def _size(card: Card) -> tuple[int, int]:
     title = max(map(_width, _lines(card.name))) * _BOLDER + _width(card.mark) + 4 * bool(card.mark)
-    labels = max(_width(line) for row in card.rows for line in _lines(row.label))
-    bars = (_PAD + _BAR_WIDTH + _SHARE_WIDTH) * (card.rows[0].share is not None)
+    labels = max((_width(line) for row in card.rows for line in _lines(row.label)), default=0)
+    bars = (_PAD + _BAR_WIDTH + _SHARE_WIDTH) * any(row.share is not None for row in card.rows)
     rows = labels + _DOT_WIDTH * card.is_clickable + bars
     width = max(title, rows, _width(_plate_label(card.plate)) if card.plate else 0) + 2 * _PAD
     return math.ceil(width), _height(card.name) + sum(_height(row.label) for row in card.rows) + 12
