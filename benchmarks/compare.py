@@ -26,7 +26,7 @@ import report
 from timing import Unfinished, in_a_process
 
 MOST_SECONDS = 600  # for one work on one network
-MOST_SECONDS_FOR_PGMPY = 60
+SHORTER_LIMITS = {"pgmpy": 60, **dict.fromkeys(report.MODELLING, 150)}
 EVERYWHERE = ("lazy", "batch", "gaps", "threads", "one_row", "new_evidence", "pgmpy")
 COMPILED_PEER = {
     "bare_kernel": ("alarm", "hepar2", "win95pts"),
@@ -51,7 +51,7 @@ def works_for(name, source):
 
 def attempt(results, work, name, measure):
     try:
-        found = in_a_process(measure, MOST_SECONDS_FOR_PGMPY if work == "pgmpy" else MOST_SECONDS)
+        found = in_a_process(measure, SHORTER_LIMITS.get(work, MOST_SECONDS))
     except Unfinished as reason:
         found = str(reason)
     results.setdefault(work, {})[name] = found

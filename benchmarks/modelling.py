@@ -17,8 +17,8 @@ from timing import Unfinished, in_turns, seconds
 import bnlang
 
 SAMPLED_CELLS = 20_000_000
-EXPLAINED_ROWS, MOST_DRAWS = 1000, 200
-FITTED_ROWS, BLANK_SHARE, ITERATIONS = 2000, 0.2, 4
+EXPLAINED_ROWS, MOST_DRAWS = 1000, 60
+FITTED_ROWS, BLANK_SHARE, ITERATIONS = 1000, 0.2, 6
 
 
 def sampling(subject, theirs):

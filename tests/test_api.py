@@ -205,3 +205,9 @@ def test_a_plan_never_replaces_a_model(burglary, tmp_path):
     with pytest.raises(bnlang.BnError, match=r"\.bnp"):
         burglary.compile().save(tmp_path / "m.bn")
     assert (tmp_path / "m.bn").read_text() == "precious"
+
+
+def test_what_is_not_text_gets_our_own_error(burglary):
+    for call in (bnlang.load, bnlang.loads, burglary.query, burglary.explain, burglary.sensitivity):
+        with pytest.raises(bnlang.DataError, match="must be text"):
+            call(b"Alarm")

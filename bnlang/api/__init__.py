@@ -4,9 +4,10 @@
 other files -> formats ----------+      +-> formats
 """
 
+from bnlang.api.answers import Answer
 from bnlang.api.fitting import Fit
 from bnlang.api.loading import load, loads
-from bnlang.api.model import Answer, Model
+from bnlang.api.model import Model
 from bnlang.api.plan import Plan
 from bnlang.api.sensitivity import Sensitivity
 

@@ -10,7 +10,7 @@ from bnlang.api.model import Model
 from bnlang.api.source_files import SourceFiles
 from bnlang.errors import BnWarning, DataError, ModelError, Source
 from bnlang.files import PathLike
-from bnlang.inference.evidence import positive_count, thread_count
+from bnlang.inference.evidence import checked_text, positive_count, thread_count
 from bnlang.inference.runner import Runner
 from bnlang.inference.world import World
 from bnlang.network import limits
@@ -28,7 +28,8 @@ def load(
     threads: int | None = None,
 ) -> Model:
     """Read a model or a saved plan. The file's suffix gives its format."""
-    name, kind, saved = os.fspath(path), files.kind_of(path), None
+    name = checked_text("path", os.fspath(path) if isinstance(path, os.PathLike) else path)
+    kind, saved = files.kind_of(name), None
     if kind == "bn":
         sources = SourceFiles()
         return _model(
@@ -60,7 +61,8 @@ def loads(
     threads: int | None = None,
 ) -> Model:
     """Read a model from `.bn` source. What it includes is found from the working folder."""
-    checked = analyse(Source("<string>", text), params or {}, SourceFiles().include)
+    source = Source("<string>", checked_text("text", text))
+    checked = analyse(source, params or {}, SourceFiles().include)
     return _model(checked, max_memory, threads)
 
 

@@ -2,20 +2,20 @@
 
 import contextlib
 import math
-import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from bnlang import files, formats
+from bnlang.api.answers import Answer, answered, explained, plain_value
 from bnlang.api.fitting import Fit, fitted
 from bnlang.api.given import given_of
 from bnlang.api.plan import KINDS, Plan
+from bnlang.api.populations import Data, populated
 from bnlang.api.sensitivity import Sensitivity, sensitivity
 from bnlang.api.source_files import SourceFiles
 from bnlang.errors import BnError, BnWarning, DataError, Report, Source
@@ -23,46 +23,34 @@ from bnlang.errors.wording import counted
 from bnlang.files import PathLike, Paths
 from bnlang.formats.mistakes import only_read
 from bnlang.formats.omissions import omissions
-from bnlang.inference import mistakes
-from bnlang.inference.answers import Marginals, Nested
-from bnlang.inference.claims import Verdict, evaluate, judge
+from bnlang.inference.answers import Marginals
+from bnlang.inference.claims import Verdict, judge
 from bnlang.inference.evidence import (
     Evidence,
     Unknown,
+    checked_text,
     checked_unknown,
     observe,
     plan_lists,
     whole_number,
 )
 from bnlang.inference.fitting import openings
-from bnlang.inference.maxima import Maximum
-from bnlang.inference.plates import plate_findings
 from bnlang.inference.reordering import reordered
 from bnlang.inference.rows import Job
 from bnlang.inference.sampling import Columns, samples
 from bnlang.inference.world import Population, World
-from bnlang.network import Probability, Question, Variable
+from bnlang.network import Probability, Variable
 from bnlang.network.mistakes import unknown_name
 from bnlang.network.request import Compiled
 from bnlang.semantics import Checked, analyse
-from bnlang.targets.notebook import Distribution, Values
+from bnlang.targets.notebook import Distribution
 
 if TYPE_CHECKING:
     from bnlang.api.pictures import Picture
     from bnlang.tables.streaming import Summary
 
-Data = Mapping[str, object]  # for each plate: a path, a frame, or a mapping of columns
-
 _REORDERED = "<reordered>"
 _MOST_DRAWN_UNASKED = 150  # variables, in a notebook
-
-
-class Answer(NamedTuple):
-    value: Fraction | bool | Nested  # a Fraction holds what is too small for a float
-    question: Question | None  # None for an expression over several
-    notes: tuple[str, ...]  # such as the bin that a value fell in
-    population: dict[str, int]  # the rows of each plate
-    probability: Fraction | None = None  # of the states that `argmax` found
 
 
 class Model:
@@ -121,61 +109,26 @@ class Model:
         """This model with tables for its plates, which are read once, here."""
         if data is None:
             return self
-        if not isinstance(data, Mapping):
-            raise DataError(
-                mistakes.wrong_argument("data", "a mapping from plates to tables", data)
-            )
-        checked_unknown(unknown)
-        runner, populations = self._world.runner, dict(self._world.populations)
-        for plate, table in data.items():
-            from bnlang.tables.tally import tally  # Polars is slow to import
-
-            if plate not in self._network.plates:
-                raise DataError(unknown_name(None, str(plate), self._network.plates, "plate"))
-            domains = {variable.name: variable.domain for variable in self._network.plates[plate]}
-            sample, used, unused, skipped = tally(
-                table, plate, domains, unknown, scheduler, runner.threads
-            )
-            findings = plate_findings(runner, plate, sample)
-            populations[plate] = Population(
-                int(sample.counts.sum()), used, unused, skipped, findings
-            )
-        return Model(self._checked, World(runner, populations), self._saved)
+        world = populated(self._world, data, checked_unknown(unknown), scheduler)
+        return Model(self._checked, world, self._saved)
 
     def query(self, question: str, data: Data | None = None) -> Any:
         """A float, a bool, or a mapping with one level of states for each free variable."""
-        value = self.answer(question, data).value
-        if not isinstance(value, Fraction):
-            return value
-        too_large = abs(value) > sys.float_info.max
-        return (math.inf if value > 0 else -math.inf) if too_large else float(value)
+        return plain_value(self.answer(question, data))
 
     def answer(self, question: str, data: Data | None = None) -> Answer:
         """Like `query`, with notes, and with the digits of a probability below 1e-308."""
-        claim, world = self._checked.claim(question), self.with_data(data)._world
-        asked = [each for each in claim.questions.values() if isinstance(each, Probability)]
-        notes = tuple(dict.fromkeys(note for each in asked for note in each.notes))
-        rows = {plate: each.rows for plate, each in world.populations.items() if asked}
-        value = evaluate(world, claim)
-        if isinstance(value, Maximum):
-            return Answer(Values(value.states), claim.lone_question, notes, rows, value.probability)
-        if isinstance(value, dict):
-            value = (Values if asked[0].function == "E" else Distribution)(value)
-        return Answer(value, claim.lone_question, notes, rows)
+        claim = self._checked.claim(checked_text("question", question))
+        return answered(self.with_data(data)._world, claim)
 
     def explain(self, question: str, data: Data | None = None) -> list[str]:
         """Lines that show how the answer comes about."""
-        from bnlang.inference.explaining import explanation
-
-        claim, world = self._checked.claim(question), self.with_data(data)._world
-        if claim.lone_question:
-            return explanation(world, claim.lone_question)
-        parts = ((span.text, explanation(world, each)) for span, each in claim.questions.items())
-        return [line for text, own in parts for line in (f"{text}:", *(f"  {x}" for x in own))]
+        claim = self._checked.claim(checked_text("question", question))
+        return explained(self.with_data(data)._world, claim)
 
     def sensitivity(self, question: str, observed: Iterable[str] | None = None) -> Sensitivity:
         """The slope of a probability by each number, and what each next observation would tell."""
-        return sensitivity(self._checked, self._world, question, observed)
+        return sensitivity(self._checked, self._world, checked_text("question", question), observed)
 
     def sample(self, n: int, given: Evidence | str | None = None, seed: int | None = None) -> Any:
         """A Polars frame. `given` is a mapping, or text such as follows a question's bar."""

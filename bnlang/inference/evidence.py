@@ -56,6 +56,12 @@ def whole_number(name: str, given: object) -> int:
     return int(given) if isinstance(given, numbers.Integral) else int(float(given))
 
 
+def checked_text(name: str, given: object) -> str:
+    if not isinstance(given, str):
+        raise DataError(mistakes.wrong_argument(name, "text", given))
+    return given
+
+
 def thread_count(given: object) -> int | None:
     return None if given is None else positive_count("threads", given)
 

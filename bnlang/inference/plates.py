@@ -19,7 +19,7 @@ from bnlang.inference.gaps import Batches
 from bnlang.inference.readings import log_likelihoods
 from bnlang.inference.runner import Runner
 from bnlang.network import Finding, Floats, Network, Request, Weights, limits
-from bnlang.network.graph import ancestors
+from bnlang.network.graph import ancestors, connected_groups
 from bnlang.network.mistakes import over_limit
 from bnlang.network.names import spell
 
@@ -51,20 +51,9 @@ def plate_findings(runner: Runner, plate: str, sample: Sample) -> tuple[Finding,
 
 def _independent_parts(network: Network, plate: str, observed: list[str]) -> Iterator[list[str]]:
     """The variables that the columns rest on, in groups that no arrow inside the plate joins."""
-    near: dict[str, list[str]] = {
-        name: [] for name in ancestors(network, observed) if network[name].plate == plate
-    }
-    for name in near:
-        for parent in filter(near.__contains__, network[name].parents):
-            near[name].append(parent)
-            near[parent].append(name)
-    while near:
-        part, waiting = [], [next(iter(near))]
-        while waiting:
-            if (name := waiting.pop()) in near:
-                part.append(name)
-                waiting += near.pop(name)
-        yield part
+    names = [name for name in ancestors(network, observed) if network[name].plate == plate]
+    families = [[x for x in (name, *network[name].parents) if network[x].plate] for name in names]
+    return ([names[position] for position in group] for group in connected_groups(families))
 
 
 class _Part:

@@ -5,7 +5,7 @@ without it.
 """
 
 import graphlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -37,6 +37,26 @@ def resting_on_open(network: "Network") -> set[str]:
         if not found.isdisjoint(parents[name]):
             found.add(name)
     return found
+
+
+def connected_groups(scopes: Sequence[Collection[Hashable]]) -> list[list[int]]:
+    """The positions of some sets, in groups that share no member with one another."""
+    holders: dict[Hashable, list[int]] = {}
+    for position, scope in enumerate(scopes):
+        for member in scope:
+            holders.setdefault(member, []).append(position)
+    groups = []
+    taken: set[int] = set()
+    for first in (position for position in range(len(scopes)) if position not in taken):
+        taken.add(first)
+        group = [first]
+        for position in group:
+            for member in scopes[position]:
+                fresh = [other for other in holders.pop(member, ()) if other not in taken]
+                taken.update(fresh)
+                group += fresh
+        groups.append(sorted(group))
+    return groups
 
 
 def parents_first(parents: Parents) -> list[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnlang.network import Network, Request
-from bnlang.network.graph import ancestors
+from bnlang.network.graph import ancestors, connected_groups
 from bnlang.planner.builder import ONE, Builder
 from bnlang.planner.program import Indicator, Labels
 
@@ -98,21 +98,5 @@ def all_ones(scope: Scope) -> Factor:
 
 def connected_pieces(factors: list[Factor]) -> list[list[Factor]]:
     """Groups of factors that share no label, and so can be solved apart."""
-    holders: dict[int, list[int]] = {}
-    for position, factor in enumerate(factors):
-        for label in factor.scope:
-            holders.setdefault(label, []).append(position)
-    pieces = []
-    taken: set[int] = set()
-    for first in range(len(factors)):
-        if first in taken:
-            continue
-        taken.add(first)
-        piece = [first]
-        for position in piece:
-            for label in factors[position].scope:
-                fresh = [other for other in holders.pop(label, ()) if other not in taken]
-                taken.update(fresh)
-                piece += fresh
-        pieces.append([factors[position] for position in sorted(piece)])
-    return pieces
+    groups = connected_groups([factor.scope for factor in factors])
+    return [[factors[position] for position in group] for group in groups]

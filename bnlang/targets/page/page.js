@@ -142,7 +142,10 @@ function makeButton(part, action) {
 
 document.querySelectorAll(".card").forEach((card, index) => {
   const variable = Object.assign(variables[index], { card, rows: card.querySelectorAll(".row") });
-  makeButton(card.querySelector(".title"), () => choose(card.matches(".chosen") ? null : variable));
+  makeButton(card.querySelector(".title"), () => {
+    choose(card.matches(".chosen") ? null : variable);
+    viewport.reveal(card);
+  });
   if (variable.column >= 0) variable.rows.forEach((row, state) => makeButton(row, () => toggle(variable, state)));
 });
 

@@ -86,5 +86,7 @@ function makeViewport(canvas) {
   });
   new ResizeObserver(() => isFitted && fit()).observe(canvas);
   fit();
+  // A long chain would be a thin line, so it opens at its start instead.
+  if (scale < READABLE / 3 && canvas.clientWidth > width * READABLE) zoom(READABLE / scale, undefined, 0);
   return { fit, zoom, reveal };
 }
