@@ -58,10 +58,7 @@ def described_states(
     spans = [label.span for label in labels] or [variable.span] * count
     names = (text or other for text, other in zip(texts, spare, strict=True))
     domain = named_states(variable, list(map(Word, names, spans)))
-    have_their_own = any(
-        INTEGER.fullmatch(x) or x.lower() in ("true", "false") for x in domain.states
-    )
-    if are_edges or have_their_own or not all(map(math.isfinite, numbers)):
+    if are_edges or domain.names_have_values or not all(map(math.isfinite, numbers)):
         return domain
     return replace(domain, declared_values=tuple(Fraction(number_text(x)) for x in numbers))
 

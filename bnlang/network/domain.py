@@ -40,6 +40,11 @@ class Domain:
     def is_boolean(self) -> bool:
         return len(self) == 2 and {state.lower() for state in self.states} == {"false", "true"}
 
+    @property
+    def names_have_values(self) -> bool:
+        """Then it may declare no others."""
+        return self.is_boolean or any(map(INTEGER.fullmatch, self.states))
+
     @cached_property
     def values(self) -> tuple[Fraction, ...] | None:
         """What each state counts as in arithmetic, if the states are numbers at all."""

@@ -99,7 +99,7 @@ def _listed(node: tree.Set, evaluator: Evaluator) -> Domain:
         places[state] = item.span
     if 0 < len(values) < len(places):
         raise ModelError(mistakes.mixed_values(node.span))
-    if values and (Domain(tuple(places)).is_boolean or any(map(INTEGER.fullmatch, places))):
+    if values and Domain(tuple(places)).names_have_values:
         raise ModelError(mistakes.values_twice(node.span))
     domain = Domain(tuple(places), tuple(values))
     for position, span in enumerate(places.values()):

@@ -7,6 +7,11 @@ import pytest
 from tests.fuzzing.inputs import KINDS, attempt, mutated, seeds
 
 
+def test_a_plan_may_not_give_an_integer_another_value(tmp_path):
+    description = seeds("bnp")[1]
+    assert not attempt("bnp", description.replace(b'"high"', b'"65537"'), tmp_path)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_only_outcomes_are_a_result_and_our_own_error(kind, tmp_path):
     chance = random.Random(0)

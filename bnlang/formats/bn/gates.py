@@ -5,7 +5,6 @@ from fractions import Fraction
 
 from bnlang.formats.bn.rows import named_entries, one_says_both, probability
 from bnlang.network import Chain, Domain, Network, Variable
-from bnlang.network.domain import INTEGER
 from bnlang.network.names import spell, spell_state
 
 
@@ -38,7 +37,7 @@ def _ranked(domain: Domain, falling: bool) -> Domain | None:
         return domain if falling != bool(domain.position_of_truth(True)) else None
     if not falling or domain.declared_values:
         return domain
-    if domain.edges or any(map(INTEGER.fullmatch, domain.states)):
+    if domain.edges or domain.names_have_values:
         return None
     return replace(domain, declared_values=tuple(map(Fraction, reversed(range(len(domain))))))
 

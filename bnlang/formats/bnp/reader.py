@@ -113,6 +113,7 @@ class _Reader:
         check_limit(self._span, "a variable", len(states), "state", limits.STATES)
         values = tuple(Fraction(top, bottom) for top, bottom in entry.get("values", ()))
         fits = len(values) in (0, len(states)) and all(map(math.isfinite, values))
+        fits = fits and not (values and Domain(states).names_have_values)
         edges = tuple(map(float, entry.get("edges", ())))
         if edges:
             rising = all(low < high for low, high in itertools.pairwise(edges))
