@@ -17,6 +17,7 @@ from bnlang.inference.world import World
 from bnlang.network import Probability
 from bnlang.network.graph import resting_on_open
 from bnlang.semantics import Checked, Claim
+from bnlang.semantics.sources import Parse, parse_once
 from bnlang.semantics.traces import Trace
 
 _STEP, _CLEAR_STEP = Fraction(1, 10**6), Fraction(1, 50)  # shares of a parameter
@@ -56,14 +57,12 @@ def sensitivity(
         slopes.pop(name, None)
     if checked.text:
         traces: list[Trace] = []
-        network, parameters = (
-            checked.text.analyse(traces=traces).network,
-            set(checked.scope.parameters),
-        )
+        parse, parameters = parse_once(), set(checked.scope.parameters)
+        network = checked.text.analyse(traces=traces, parse=parse).network
         numbers = [*written_slopes(network, slopes, traces, parameters, value)]
         for name, span in checked.text.parameters.items():
             own = float(checked.scope.parameters[name] or 0)
-            slope = _parameter_slope(checked, world, text, name)
+            slope = _parameter_slope(checked, world, text, name, parse)
             numbers.append(Slope.of(f"param {name}", own, slope, value, span))
     else:
         numbers = list(cell_slopes(world.network, slopes, value))
@@ -71,7 +70,9 @@ def sensitivity(
     return Sensitivity(value, numbers, observations)
 
 
-def _parameter_slope(checked: Checked, world: World, question: str, name: str) -> float | None:
+def _parameter_slope(
+    checked: Checked, world: World, question: str, name: str, parse: Parse
+) -> float | None:
     """A parameter may stand anywhere, so the model is compiled again on each side of it."""
     text, value = checked.text, checked.scope.parameters[name]
     assert text and value is not None
@@ -80,7 +81,7 @@ def _parameter_slope(checked: Checked, world: World, question: str, name: str) -
     def changes(step: Fraction) -> Iterator[float]:
         for sign in (-1, 1):
             with contextlib.suppress(BnError), warnings.catch_warnings(action="ignore"):
-                moved = text.analyse({name: value + sign * step})
+                moved = text.analyse({name: value + sign * step}, parse=parse)
                 there = _number(World(world.runner.on(moved.network)), moved.claim(question))
                 yield sign * (there - answer)
 

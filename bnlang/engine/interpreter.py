@@ -63,8 +63,7 @@ def _load(
 
 
 def indicator(codes: Codes, states: int) -> Floats:
-    column = codes[:, np.newaxis]
-    return np.asarray((column == np.arange(states)) | (column < 0), np.float64)
+    return np.asarray((codes == np.arange(states)[:, np.newaxis]) | (codes < 0), np.float64).T
 
 
 def _store(

@@ -74,8 +74,7 @@ class Batches:
         prepared = self._prepare(replace(request, optional=optional), batch)
         terms, outliers = _terms_and_outliers(prepared, batch, rates)
         price, total = prepared.planned.cost.steps * TERMS_TO_COMPILE_A_STEP, terms[~outliers].sum()
-        is_costly = total > price and total > price * (_patterns(unknown).max() + 1)
-        if is_costly or outliers.all():
+        if outliers.all() or _has_fewer_patterns(unknown, total / price):
             return None
         apart = [outliers] if outliers.any() else []
         complete = np.asarray(~unknown.any(axis=1))
@@ -140,12 +139,17 @@ def _terms_and_outliers(
     return terms, outliers & (terms[outliers].sum() > cost.steps * TERMS_TO_COMPILE_A_STEP)
 
 
+def _has_fewer_patterns(unknown: NDArray[np.bool_], bound: float) -> bool:
+    """The first rows often show that it has not, which saves sorting them all."""
+    first = unknown[: int(min(len(unknown), 16 * bound))]
+    return bound > 1 and all(_patterns(rows).max() + 1 < bound for rows in (first, unknown))
+
+
 def _patterns(unknown: NDArray[np.bool_]) -> Positions:
     """A number for each row, which rows with the same gaps share."""
     packed = np.ascontiguousarray(np.packbits(unknown, axis=1))
-    return np.unique(packed.view(np.dtype((np.void, packed.shape[1]))), return_inverse=True)[
-        1
-    ].ravel()
+    keys = packed.view(np.dtype((np.void, packed.shape[1]))).ravel()
+    return np.unique(keys, return_inverse=True)[1]
 
 
 def _joined(batch: Batch, parts: Iterable[tuple[Positions, Outcome]]) -> Outcome:

@@ -11,6 +11,7 @@ Array = NDArray[Any]
 Labels = tuple[Hashable, ...]
 
 _SMALL = 2**12  # products of two sizes under this are quicker in `einsum` than rearranged
+_LONG, _FEW_TERMS = 64, 128
 
 
 class Pairing(NamedTuple):
@@ -44,10 +45,12 @@ class Pairing(NamedTuple):
 
 def contract(a: Array, left: Labels, b: Array, right: Labels, out: Labels) -> Array:
     if a.size * b.size <= _SMALL:
-        short = {label: index for index, label in enumerate({*left, *right})}.__getitem__
-        axes = list(map(short, left)), list(map(short, right)), list(map(short, out))
-        return np.asarray(np.einsum(a, axes[0], b, axes[1], axes[2]))
+        return _einsum(a, left, b, right, out)
     pairing = Pairing.of(a, left, b, right, out)
+    length = pairing.sizes[out[0]] if out else 1
+    if length >= _LONG and math.prod(pairing.sizes.values()) <= length * _FEW_TERMS:
+        # Many tiny products, as for a batch's rows, are quickest with the long axis innermost.
+        return _einsum(np.asarray(a, order="F"), left, np.asarray(b, order="F"), right, out)
     a = _sum_last(pairing.matrices(a, left, pairing.left))
     b = _sum_last(pairing.matrices(b, right, pairing.right))
     return pairing.restore(a * b if a.shape[2] == 1 else a @ b, out)
@@ -60,6 +63,12 @@ def spread(array: Array, own: Labels, labels: Labels) -> Array:
     order = [own.index(label) for label in labels if label in own]
     shape = [array.shape[own.index(label)] if label in own else 1 for label in labels]
     return array.transpose(order).reshape(shape)
+
+
+def _einsum(a: Array, left: Labels, b: Array, right: Labels, out: Labels) -> Array:
+    short = {label: index for index, label in enumerate({*left, *right})}.__getitem__
+    axes = list(map(short, left)), list(map(short, right)), list(map(short, out))
+    return np.asarray(np.einsum(a, axes[0], b, axes[1], axes[2]))
 
 
 def _sum_last(array: Array) -> Array:

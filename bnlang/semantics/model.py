@@ -30,12 +30,15 @@ class Text(NamedTuple):
     parameters: Mapping[str, Span]  # where each is declared
 
     def analyse(
-        self, settings: Mapping[str, Setting] | None = None, traces: list[Trace] | None = None
+        self,
+        settings: Mapping[str, Setting] | None = None,
+        traces: list[Trace] | None = None,
+        parse: Parse = parse_model,
     ) -> "Checked":
         def read(origin: Source, path: str) -> Source:
             return self.included[origin.name, path]
 
-        return analyse(self.main, {**self.settings, **(settings or {})}, read, traces)
+        return analyse(self.main, {**self.settings, **(settings or {})}, read, traces, parse)
 
     def edited(self, edits: Iterable[tuple[Span, str]]) -> "Text":
         pieces: dict[Source, list[str]] = {}
@@ -65,10 +68,11 @@ def analyse(
     settings: Mapping[str, Setting],
     read: ReadInclude,
     traces: list[Trace] | None = None,
+    parse: Parse = parse_model,
 ) -> Checked:
     """Raises one ModelError with every independent mistake."""
     report = Report()
-    checked = examine(source, settings, read, report, traces=traces)
+    checked = examine(source, settings, read, report, parse=parse, traces=traces)
     return checked._replace(warnings=report.finish())
 
 

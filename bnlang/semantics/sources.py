@@ -1,15 +1,22 @@
 """A file and all that it includes."""
 
+import functools
 from collections.abc import Callable, Iterator
 
 from bnlang.errors import ModelError, Report, Source
 from bnlang.semantics import mistakes
 from bnlang.semantics.scope import Doubts
-from bnlang.syntax import tree
+from bnlang.syntax import parse_model, tree
 
 # From the including source and the path as written. One file must always give the same Source.
 ReadInclude = Callable[[Source, str], Source]
 Parse = Callable[[Source, Report], tree.File]
+
+
+def parse_once() -> Parse:
+    """For sound texts that are to be analysed many times."""
+    parsed = functools.cache(lambda source: parse_model(source, Report()))
+    return lambda source, _: parsed(source)
 
 
 class Sources:

@@ -8,6 +8,7 @@ from bs4 import BeautifulSoup
 
 import bnlang
 from bnlang import loads
+from bnlang.targets.pictures import png
 from tests.support import EXAMPLES, grid, naive_bayes
 from tests.targets.tools import NASTY, nasty_source
 
@@ -138,3 +139,9 @@ def test_a_notebook_shows_pictures_and_tables(burglary):
         assert "width:99.9%" in str(rows[0]) and json.loads(json.dumps(answer)) == answer
     for question in ("P(*)", "argmax(*)"):
         assert "<script" not in loads(nasty_source()).query(question)._repr_html_()
+
+
+@pytest.mark.parametrize(("side", "pixels"), [(100, 200), (2048, 2897), (3000, 3000)])
+def test_a_large_picture_is_enlarged_less(side, pixels):
+    svg = f'<svg xmlns="http://www.w3.org/2000/svg" width="{side}" height="{side}"/>'
+    assert struct.unpack(">II", png.pixels(svg)[16:24]) == pytest.approx((pixels, pixels), abs=1)
