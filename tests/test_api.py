@@ -1,9 +1,13 @@
+import io
 import itertools
 import math
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import bnlang
@@ -211,3 +215,45 @@ def test_what_is_not_text_gets_our_own_error(burglary):
     for call in (bnlang.load, bnlang.loads, burglary.query, burglary.explain, burglary.sensitivity):
         with pytest.raises(bnlang.DataError, match="must be text"):
             call(b"Alarm")
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_codes_in_a_frame_are_never_taken_for_other_columns(frame, burglary):
+    plan = burglary.compile(["Burglary"], CALLS)
+    in_order = plan.run(frame({"JohnCalls": [0], "MaryCalls": [1]}))
+    assert in_order.probabilities.tolist() == plan.run([[0, 1]]).probabilities.tolist()
+    for call in (plan.run, plan.argmax):
+        with pytest.raises(bnlang.DataError, match="codes go by position"):
+            call(frame({"MaryCalls": [1], "JohnCalls": [0]}))
+
+
+def test_a_column_that_looks_misspelt_gets_a_warning(burglary, recwarn):
+    burglary.compile().score({"JohnCalls": [1], "Burglary_true": [0], "id": [7]})
+    assert not recwarn.list
+    with pytest.warns(
+        bnlang.BnWarning, match="`Mary_Calls`, and there is no column for `MaryCalls`"
+    ):
+        burglary.compile(["Burglary"]).score({"JohnCalls": [1], "Mary_Calls": [1]})
+    with pytest.warns(bnlang.BnWarning, match="no variable is named `Raining`"):
+        bnlang.loads("Rain < ? >; Wet | Rain < ? >").fit({"Raining": [1, 0], "Wet": [1, 0]})
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda model: model.sample_file(3, io.BytesIO(), kind="json"), "`kind` must be `csv`"),
+        (lambda model: model.sample_file(3, io.StringIO()), "a binary stream"),
+        (lambda model: model.score_file(pd.DataFrame({"id": [1]}), io.BytesIO()), "takes frames"),
+        (lambda model: model.save(io.BytesIO(), "bif"), "`path` must be"),
+        (lambda model: model.compile().save(None), "`path` must be"),
+        (lambda model: model.draw().save(3), "`path` must be"),
+        (lambda model: model.export("zzz"), "zzz"),
+        (lambda model: model.compile(targets=3), "a list of variables' names"),
+        (lambda model: model.compile(["X[3..1]"]), "runs backwards"),
+        (lambda model: model.marginals({"Alarm": math.nan}), "None for unknown"),
+        (lambda model: bnlang.loads(model.source, [("p", 3)]), "`params` must be"),
+    ],
+)
+def test_a_wrong_argument_is_named(call, message, burglary):
+    with pytest.raises(bnlang.DataError, match=message):
+        call(burglary)

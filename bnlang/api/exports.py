@@ -15,7 +15,7 @@ _MARK = b"Written by bnlang"  # in the first lines of each
 def save_page(job: Job, path: PathLike, title: str) -> None:
     from bnlang.targets import page
 
-    files.write_bytes(path, [page.write(job, title or _stem(path)).encode()])
+    files.write_bytes(path, [page.write(job, title or files.stem_of(path)).encode()])
 
 
 def save_c(job: Job, path: PathLike) -> None:
@@ -33,14 +33,10 @@ def save_c(job: Job, path: PathLike) -> None:
 def header_of(path: PathLike) -> Path:
     if files.suffix_of(path) != ".c":
         raise BnError(mistakes.not_a_c_name(os.fspath(path)))
-    return Path(path).with_name(f"{_stem(path)}.h")
+    return Path(path).with_name(f"{files.stem_of(path)}.h")
 
 
 def spare_unless_ours(path: PathLike) -> None:
     """For a file that the user did not name, and may have written by hand."""
     if os.path.isfile(path) and _MARK not in files.read_bytes(path)[:100]:  # noqa: PTH113
         raise BnError(mistakes.not_ours(os.fspath(path)))
-
-
-def _stem(path: PathLike) -> str:
-    return Path(os.fspath(path).removesuffix(".gz")).stem

@@ -1,16 +1,21 @@
 """From a file or a text to a Model."""
 
-import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 
 from bnlang import files, formats
+from bnlang.api.arguments import (
+    checked_params,
+    checked_path,
+    checked_text,
+    positive_count,
+    thread_count,
+)
 from bnlang.api.model import Model
 from bnlang.api.source_files import SourceFiles
 from bnlang.errors import BnWarning, DataError, ModelError, Source
 from bnlang.files import PathLike
-from bnlang.inference.evidence import checked_text, positive_count, thread_count
 from bnlang.inference.runner import Runner
 from bnlang.inference.world import World
 from bnlang.network import limits
@@ -28,17 +33,15 @@ def load(
     threads: int | None = None,
 ) -> Model:
     """Read a model or a saved plan. The file's suffix gives its format."""
-    name = checked_text("path", os.fspath(path) if isinstance(path, os.PathLike) else path)
+    name, params = checked_path(path), checked_params(params)
     kind, saved = files.kind_of(name), None
     if kind == "bn":
         sources = SourceFiles()
-        return _model(
-            analyse(sources.read(name), params or {}, sources.include), max_memory, threads
-        )
+        return _model(analyse(sources.read(name), params, sources.include), max_memory, threads)
     data = files.read_bytes(path)
     if kind is None:
         raise ModelError(files.unknown_kind(path))
-    for parameter in params or {}:
+    for parameter in params:
         fault = unknown_name(None, parameter, (), "parameter")
         raise DataError(
             replace(fault, help="only `.bn` source has parameters; here numbers are fixed")
@@ -62,7 +65,7 @@ def loads(
 ) -> Model:
     """Read a model from `.bn` source. What it includes is found from the working folder."""
     source = Source("<string>", checked_text("text", text))
-    checked = analyse(source, params or {}, SourceFiles().include)
+    checked = analyse(source, checked_params(params), SourceFiles().include)
     return _model(checked, max_memory, threads)
 
 

@@ -11,36 +11,34 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from bnlang import files, formats
+from bnlang.api import saving
 from bnlang.api.answers import Answer, answered, explained, plain_value
+from bnlang.api.arguments import (
+    checked_out,
+    checked_path,
+    checked_paths,
+    checked_text,
+    checked_unknown,
+    whole_number,
+)
 from bnlang.api.fitting import Fit, fitted
 from bnlang.api.given import given_of
 from bnlang.api.plan import KINDS, Plan
 from bnlang.api.populations import Data, populated
 from bnlang.api.sensitivity import Sensitivity, sensitivity
 from bnlang.api.source_files import SourceFiles
-from bnlang.errors import BnError, BnWarning, DataError, Report, Source
+from bnlang.errors import BnError, Report, Source
 from bnlang.errors.wording import counted
 from bnlang.files import PathLike, Paths
-from bnlang.formats.mistakes import only_read
-from bnlang.formats.omissions import omissions
 from bnlang.inference.answers import Marginals
 from bnlang.inference.claims import Verdict, judge
-from bnlang.inference.evidence import (
-    Evidence,
-    Unknown,
-    checked_text,
-    checked_unknown,
-    observe,
-    plan_lists,
-    whole_number,
-)
+from bnlang.inference.evidence import Evidence, Unknown, observe, plan_lists
 from bnlang.inference.fitting import openings
 from bnlang.inference.reordering import reordered
 from bnlang.inference.rows import Job
 from bnlang.inference.sampling import Columns, samples
 from bnlang.inference.world import Population, World
 from bnlang.network import Probability, Variable
-from bnlang.network.mistakes import unknown_name
 from bnlang.network.request import Compiled
 from bnlang.semantics import Checked, analyse
 from bnlang.targets.notebook import Distribution
@@ -49,7 +47,6 @@ if TYPE_CHECKING:
     from bnlang.api.pictures import Picture
     from bnlang.tables.streaming import Summary
 
-_REORDERED = "<reordered>"
 _MOST_DRAWN_UNASKED = 150  # variables, in a notebook
 
 
@@ -153,7 +150,7 @@ class Model:
 
         write_samples(
             *self._samples(n, given, seed),
-            out,
+            checked_out(out),
             kind,
             lambda rows: progress and progress(rows / (n or 1)),
         )
@@ -206,7 +203,7 @@ class Model:
             f"{counted(count, 'free parameter')}, against {self.free_parameters:,} in the original."
         )
         text = "".join(formats.module("bn").write(replace(network, doc=doc), Report()))
-        checked = analyse(Source(_REORDERED, text), {}, SourceFiles().include)
+        checked = analyse(Source("<reordered>", text), {}, SourceFiles().include)
         return Model(checked, replace(self._world, runner=self._world.runner.on(checked.network)))
 
     def with_placeholders(self) -> "Model":
@@ -264,7 +261,7 @@ class Model:
         """Score a file, a folder or a pattern of files in bounded memory, as `bnc score` does."""
         from bnlang.tables.streaming import score_files
 
-        job = self._job(targets, observed)
+        job, data, out = self._job(targets, observed), checked_paths(data), checked_out(out)
         return score_files(job, data, out, kind, checked_unknown(unknown), scheduler, progress)
 
     def _job(self, targets: Iterable[str] | None, observed: Iterable[str] | None) -> Job:
@@ -276,38 +273,16 @@ class Model:
 
     def export(self, kind: str) -> Iterator[str]:
         """The model as `bn`, `bif`, `xmlbif`, `net` or `xdsl` text, a piece at a time."""
-        if kind not in formats.WRITTEN_AS_TEXT:
-            if kind in formats.ONLY_READ:
-                raise DataError(only_read(kind))
-            raise DataError(unknown_name(None, kind, formats.WRITTEN_AS_TEXT, "text format"))
-        report = Report()
-        yield from formats.module(kind).write(self._network, report)
-        for diagnostic in report.finish():
-            warnings.warn(BnWarning(diagnostic), stacklevel=2)
+        return saving.exported(self._network, checked_text("kind", kind))
 
     def left_out(self, kind: str) -> list[str]:
         """What the model's file has that a conversion to another kind would not."""
-        source = {
-            "assertions": self._checked.assertions,
-            "parameters, but for their values": self._checked.scope.parameters,
-        }
-        return [*omissions(self._network, kind), *(what for what in source if source[what])]
-
-    @property
-    def _is_new_source(self) -> bool:
-        """Whether `fit` or `reorder` wrote its text, and that text alone is the whole model."""
-        text = self._checked.text
-        is_new = self._fitted or self.files == (_REORDERED,)
-        return bool(text and is_new and not (text.included or text.settings))
+        return saving.left_out(self._checked, kind)
 
     def save(self, path: PathLike, kind: str | None = None) -> None:
         """Write the model in the format that `kind`, or else the file's suffix, names."""
-        kind = kind or files.written_kind_of(path)
-        if kind is None:
-            raise BnError(files.unknown_kind(path))
+        kind = files.kind_to_write(path := checked_path(path), kind)
         if kind in KINDS:
             self.compile().save(path, kind)
-        elif kind == "bn" and self._is_new_source:
-            files.write_bytes(path, [(self.source or "").encode()])
         else:
-            files.write_bytes(path, map(str.encode, self.export(kind)))
+            saving.save(self._checked, path, kind)

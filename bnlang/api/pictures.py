@@ -1,11 +1,11 @@
 """A model's picture."""
 
-import os
 import warnings
 from collections.abc import Iterable
 from functools import cached_property
 
 from bnlang import files
+from bnlang.api.arguments import checked_path
 from bnlang.api.given import given_of
 from bnlang.errors import BnError, BnWarning
 from bnlang.files import PathLike
@@ -42,7 +42,7 @@ class Picture:
         return pixels(self.svg)
 
     def save(self, path: PathLike) -> None:
-        match files.suffix_of(path):
+        match files.suffix_of(path := checked_path(path)):
             case ".svg":
                 data = self.svg.encode()
             case ".png":
@@ -50,7 +50,7 @@ class Picture:
             case ".dot" | ".gv":
                 data = self.dot.encode()
             case _:
-                raise BnError(mistakes.not_a_picture(os.fspath(path)))
+                raise BnError(mistakes.not_a_picture(path))
         files.write_bytes(path, [data])
 
     def _repr_svg_(self) -> str:

@@ -6,11 +6,12 @@ from numpy.typing import ArrayLike
 
 from bnlang import files
 from bnlang.api import exports
+from bnlang.api.arguments import checked_path, checked_unknown, thread_count
 from bnlang.engine import Codes
 from bnlang.errors import BnError
 from bnlang.files import PathLike
 from bnlang.inference.answers import Marginals
-from bnlang.inference.evidence import Evidence, Unknown, checked_unknown, observe, thread_count
+from bnlang.inference.evidence import Evidence, Unknown, observe
 from bnlang.inference.rows import Job, Maxima, Results
 from bnlang.network.request import Compiled
 from bnlang.planner.cost import Cost
@@ -67,7 +68,7 @@ class Plan:
 
     def save(self, path: PathLike, kind: str | None = None) -> None:
         """As a `plan`, as `c` with its header, or as `html`. By default the suffix says which."""
-        match kind or files.written_kind_of(path) or "plan":
+        match files.kind_to_write(path := checked_path(path), kind):
             case "plan":
                 from bnlang.formats import bnp
 

@@ -50,19 +50,21 @@ def compile_(
     loaded = options.load(model, settings, max_memory)
     if not out and kind not in KINDS:
         sys.stdout.buffer.writelines(map(str.encode, loaded.export(kind)))
-        return _say_what_is_left_out(loaded.left_out(kind))
+        return say_what_is_left_out(loaded.left_out(kind))
     out = out or _beside(model, kind)
     options.refuse_to_overwrite(out, loaded)
     with output.waiting(f"writing {out}"):
-        lists = options.names(targets), options.names(observed)
-        (loaded.compile(*lists) if kind in KINDS else loaded).save(out, kind)
+        if kind in KINDS:
+            loaded.compile(options.names(targets), options.names(observed)).save(out, kind)
+        else:
+            files.write_bytes(out, map(str.encode, loaded.export(kind)))
     header = str(exports.header_of(out)) if kind == Kind.c else ""
     left_out = [] if kind in KINDS else loaded.left_out(kind)
     if json:
         record = {"file": out, "kind": kind, "header": header, "left_out": left_out}
         return output.print_json({key: value for key, value in record.items() if value})
     output.remark(f"wrote {out}" + f" and {header}" * bool(header))
-    return _say_what_is_left_out(left_out)
+    return say_what_is_left_out(left_out)
 
 
 def _kind(out: str | None, to: Kind | None) -> str:
@@ -77,13 +79,13 @@ def _kind(out: str | None, to: Kind | None) -> str:
 
 def _beside(model: str, kind: str) -> str:
     suffix = ".bnp" if kind == Kind.plan else f".{kind}"
-    out = str(Path(model.removesuffix(".gz")).with_suffix(suffix))
+    out = str(Path(model).with_name(files.stem_of(model) + suffix))
     if kind != Kind.plan:
         exports.spare_unless_ours(out)
     return out
 
 
-def _say_what_is_left_out(kinds: list[str]) -> None:
+def say_what_is_left_out(kinds: list[str]) -> None:
     if kinds:
         output.remark(f"left out: {'; '.join(kinds)}")
 

@@ -47,8 +47,8 @@ def text_lines(found: dict[str, Any]) -> Iterator[str]:
     }
     if "targets" in found:
         lines["plan"] = f"{counted(found['targets'], 'target')}, {found['observed']:,} observed"
-    lines["  targets unknown"] = _cost(found["plan"])
-    lines["  any unknown"] = _cost(found["plan_with_gaps"])
+    lines["  complete rows"] = _cost(found["plan"])
+    lines["  rows with gaps"] = _cost(found["plan_with_gaps"])
     yield from (f"{name:<19}{text}" for name, text in lines.items())
 
 

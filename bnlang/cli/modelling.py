@@ -9,7 +9,9 @@ import typer
 
 import bnlang
 from bnlang import files
+from bnlang.api.plan import KINDS
 from bnlang.cli import options, output
+from bnlang.cli.exports import say_what_is_left_out
 from bnlang.errors.render import printable
 from bnlang.errors.wording import counted, quoted, significant
 from bnlang.formats.text import decode, encode_like
@@ -101,13 +103,9 @@ def fit(
 
 
 def _fit_remarks(facts: bnlang.Fit) -> Iterator[str]:
-    yield f"used {quoted(facts.used)}" + (
-        f"; passed over {quoted(facts.unused)}" if facts.unused else ""
-    )
+    yield from options.table_remarks(facts.used, facts.unused, facts.skipped_cells)
     if facts.hidden:
         yield f"no column for {quoted(facts.hidden)}"
-    if facts.skipped_cells:
-        yield f"took {counted(facts.skipped_cells, 'unreadable cell')} as unknown"
     method = "by counting" if facts.iterations == 1 else f"in {facts.iterations:,} iterations of EM"
     rows = counted(facts.rows, "row")
     yield f"fitted {rows} {method}; log-likelihood {facts.log_likelihood:,.3f}"
@@ -119,10 +117,13 @@ def reorder(
     out: options.Out = None,
     settings: options.Settings = None,
     max_memory: options.MaxMemory = None,
+    threads: options.Threads = None,
     json: options.Json = False,
 ) -> None:
     """Build the same distribution in another order of its variables."""
-    loaded = options.load(model, settings, max_memory)
+    if out and files.written_kind_of(out) in KINDS:
+        raise typer.BadParameter("write a model, and then use `bnc compile`", param_hint="-o")
+    loaded = options.load(model, settings, max_memory, threads)
     options.refuse_to_overwrite(out, loaded)
     with output.waiting("reordering"):
         built = loaded.reorder(options.names(order) or ())
@@ -136,6 +137,7 @@ def reorder(
         "original_parameters": loaded.free_parameters,
     }
     _finish(built.source or "", out, json, facts)
+    say_what_is_left_out(loaded.left_out("bn"))
 
 
 def _finish(source: str, out: str | None, json: bool, facts: dict[str, object]) -> None:
@@ -195,6 +197,6 @@ def _print_table(header: list[str], rows: list[list[str]], total: int) -> None:
         )
         print("", *(f"  {line.rstrip()}" for line in lines), sep="\n")
         smaller, nothing = max(0, len(rows) - _MOST_LINES), total - len(rows)
-        kinds = (smaller, "with less effect"), (nothing, "with none")
+        kinds = (smaller, "with less effect"), (nothing, "with no effect")
         if rest := [f"{count:,} {kind}" for count, kind in kinds if count]:
             print(f"  and {', and '.join(rest)}")

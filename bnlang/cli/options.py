@@ -5,13 +5,13 @@ import enum
 import logging
 import os
 import re
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated
 
 import typer
 
 import bnlang
+from bnlang import files
 from bnlang.cli import output
 from bnlang.engine.threads import processors
 from bnlang.errors.render import printable
@@ -85,13 +85,17 @@ def with_data(
     with output.waiting("reading the plates' tables"):
         model = model.with_data(data_files(data) or None, unknown.value, scheduler)
     for plate, population in model.populations.items():
-        parts = [f"used {quoted(population.used)}"]
-        if population.unused:
-            parts.append(f"passed over {quoted(population.unused)}")
-        if population.skipped_cells:
-            parts.append(f"took {counted(population.skipped_cells, 'unreadable cell')} as unknown")
+        parts = table_remarks(population.used, population.unused, population.skipped_cells)
         output.remark(printable(f"{plate}: {counted(population.rows, 'row')}; {'; '.join(parts)}"))
     return model
+
+
+def table_remarks(
+    used: Sequence[str], others: Sequence[str], skipped_cells: int, verb: str = "passed over"
+) -> Iterator[str]:
+    yield f"used {quoted(used)}" + (f"; {verb} {quoted(others)}" if others else "")
+    if skipped_cells:
+        yield f"took {counted(skipped_cells, 'unreadable cell')} as unknown"
 
 
 def load(
@@ -119,10 +123,10 @@ def refuse_to_overwrite(out: str | None, model: bnlang.Model, tables: Iterable[s
         return
     inputs = list(model.files)
     for table in tables:
-        from bnlang.tables.pieces import paths_of  # after `load` has told Polars its threads
+        from bnlang.tables.table_files import paths_of  # after `load` has told Polars its threads
 
         inputs += paths_of(table)
-    if any(map(Path(out).samefile, filter(os.path.exists, inputs))):
+    if files.is_among(out, inputs):
         raise typer.BadParameter(f"{out} is an input, which is never overwritten", param_hint="-o")
 
 

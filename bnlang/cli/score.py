@@ -8,7 +8,7 @@ import typer
 
 from bnlang.cli import options, output
 from bnlang.errors.render import printable
-from bnlang.errors.wording import counted, quoted
+from bnlang.errors.wording import counted
 
 if TYPE_CHECKING:
     from bnlang.tables.streaming import Summary
@@ -61,12 +61,10 @@ def score(
 
 
 def _remarks(summary: "Summary", out: str | None) -> Iterator[str]:
-    others = f"; passed through {quoted(summary.passed_through)}" if summary.passed_through else ""
-    yield f"used {quoted(summary.used)}{others}"
+    columns = summary.used, summary.passed_through
+    yield from options.table_remarks(*columns, summary.skipped_cells, "passed through")
     if not summary.targets:
         yield "no variable is left to answer, so only `log_evidence` is added; see --targets"
-    if summary.skipped_cells:
-        yield f"took {counted(summary.skipped_cells, 'unreadable cell')} as unknown"
     if summary.blank_rows:
         yield f"kept {counted(summary.blank_rows, 'row')} of empty cells, as wholly unknown"
     yield f"scored {counted(summary.rows, 'row')}" + (f" into {out}" if out else "")

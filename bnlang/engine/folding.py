@@ -31,7 +31,7 @@ class _Table(NamedTuple):
         return cls(values, columns, float(values.min(where=values > 0, initial=1)))
 
 
-def fold(program: Program, most_cells: int = MOST_CELLS) -> Program:
+def fold(program: Program, most_cells: int) -> Program:
     steps, numbers = list(program.steps), list(program.tables)
     tables: dict[int, _Table] = {}
     costs: list[float] = []  # of getting each tensor the cheaper way, in terms a row

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -33,6 +34,15 @@ class Source:
         start = self.line_starts[number - 1]
         end = self.line_starts[number] if number < len(self.line_starts) else None
         return self.text[start:end].rstrip("\r\n")
+
+    def edited(self, edits: Iterable[tuple["Span", str]]) -> "Source":
+        """With those of the edits that fall in this text."""
+        pieces, end = [], 0
+        for span, text in sorted(edits, key=lambda edit: edit[0].start):
+            if span.source is self:
+                pieces += [self.text[end : span.start], text]
+                end = span.end
+        return Source(self.name, "".join([*pieces, self.text[end:]]))
 
     @property
     def whole(self) -> "Span":

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable
 from decimal import Decimal
 from fractions import Fraction
 
+LIKE, VERY_LIKE = 0.65, 0.8  # the share of their letters that two words have in common
+
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{amount(number)} {noun if number == 1 else plural or noun + 's'}"
@@ -39,10 +41,10 @@ def byte_size(size: int) -> str:
     return f"{amount(size // 1024**4)} TiB"
 
 
-def closest(word: str, candidates: Collection[str]) -> str | None:
+def closest(word: str, candidates: Collection[str], likeness: float = LIKE) -> str | None:
     """The candidate that was most likely meant, if any is near."""
     by_folded = {candidate.casefold(): candidate for candidate in candidates}
-    matches = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.65)
+    matches = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=likeness)
     return by_folded[matches[0]] if matches else None
 
 

@@ -1,5 +1,6 @@
 """XML, read with each element's place. No entity is expanded and nothing is fetched."""
 
+import html
 import re
 from dataclasses import dataclass, field
 from xml.parsers import expat
@@ -12,7 +13,6 @@ from bnlang.formats.text import decode
 # Of no use once the text is decoded, and JavaBayes writes one that XML forbids: `<?XML ...?>`.
 _DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>", re.IGNORECASE)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
 
 
 @dataclass
@@ -90,7 +90,7 @@ def element(tag: str, text: str, indent: int, attributes: str = "") -> str:
 
 
 def escaped(text: str) -> str:
-    return _NOT_IN_XML.sub(" ", text).translate(_ESCAPES)
+    return html.escape(_NOT_IN_XML.sub(" ", text))
 
 
 def _plain(name: str) -> str:

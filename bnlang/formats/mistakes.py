@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from bnlang.errors import Diagnostic, Span
+from bnlang.errors import Diagnostic, Source, Span
 from bnlang.errors.wording import counted, listed, quoted
 from bnlang.network import Floats, limits
 from bnlang.network import mistakes as common
@@ -196,3 +196,18 @@ def damaged_plan(span: Span, reason: str) -> Diagnostic:
 
 def newer_plan(span: Span, version: object) -> Diagnostic:
     return unsupported(span, f"a plan of format version {version}", "it needs a newer bnlang")
+
+
+def own_source(path: str, lost: Sequence[str]) -> Diagnostic:
+    message = f"the model was read from this file, which would lose {listed(lost)}"
+    return Diagnostic("file", message, Source(path).whole, help="save it under another name")
+
+
+def flattened(path: str, lost: Sequence[str]) -> Diagnostic:
+    return Diagnostic(
+        "left-out",
+        f"this file has the model's tables, and leaves out {listed(lost)}",
+        Source(path).whole,
+        help="there its `.source` would have other parameters, or include other files",
+        severity="warning",
+    )

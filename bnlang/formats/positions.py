@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from bnlang.network import Network
-from bnlang.network.graph import parents_first
+from bnlang.network.graph import depths
 from bnlang.network.model import Position
 
 _NUMBER = r"[-+]?[0-9]{1,9}(?:\.[0-9]*)?"
@@ -45,11 +45,9 @@ def placed(network: Network) -> dict[str, Position]:
         left, top = (min(0, *axis) for axis in zip(*own.values(), strict=True))
         right, down = (_MARGIN - least if least else 0 for least in (left, top))
         return {name: (x + right, y + down) for name, (x, y) in own.items()}
-    depths: dict[str, int] = {}
     filled: collections.Counter[int] = collections.Counter()
     positions = {}
-    for name in parents_first({name: each.parents for name, each in network.variables.items()}):
-        depth = depths[name] = max((depths[each] + 1 for each in network[name].parents), default=0)
+    for name, depth in depths(network.parents()).items():
         positions[name] = _MARGIN + _ACROSS * filled[depth], _MARGIN + _DOWN * depth
         filled[depth] += 1
     return positions

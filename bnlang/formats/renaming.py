@@ -8,7 +8,11 @@ from collections.abc import Iterable
 
 from bnlang.errors import Report
 from bnlang.formats import mistakes
-from bnlang.network import Network
+from bnlang.formats.draft import Word
+from bnlang.formats.states import named_states
+from bnlang.network import Domain, Network
+
+KEPT = "bnlang_names"  # the property that holds a record of the real names
 
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
@@ -45,6 +49,11 @@ def real_names(record: str, plain: str) -> tuple[str, dict[str, str]]:
         return str(name) if recorded == plain else plain, {x: str(states[x]) for x in states.keys()}  # noqa: SIM118
     except (ValueError, TypeError, AttributeError, RecursionError):
         return plain, {}
+
+
+def with_real_states(variable: Word, domain: Domain, real: dict[str, str]) -> Domain:
+    states = [Word(real.get(state, state), variable.span) for state in domain.states if real]
+    return named_states(variable, states) if real else domain
 
 
 def plain_names(names: Iterable[str], are_states: bool) -> dict[str, str]:

@@ -8,8 +8,6 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from bnlang.errors import DataError
 from bnlang.inference import mistakes
 from bnlang.inference.readings import as_finding
@@ -39,37 +37,9 @@ class Observations(NamedTuple):
         findings = []
         for name, position in self.states.items():
             states = network[name].states
-            weights = Weights.of((np.arange(len(states)) == position).astype(np.float64))
-            findings.append(Finding((name,), weights, spell_finding(name, states[position])))
+            text = spell_finding(name, states[position])
+            findings.append(Finding((name,), Weights.of_state(position, len(states)), text))
         return [*findings, *self.densities.values()]
-
-
-def positive_count(name: str, given: object) -> int:
-    if not (isinstance(given, numbers.Real) and 1 <= float(given) < math.inf and given % 1 == 0):
-        raise DataError(mistakes.wrong_argument(name, "a whole number above zero", given))
-    return int(float(given))
-
-
-def whole_number(name: str, given: object) -> int:
-    if not (isinstance(given, numbers.Real) and 0 <= float(given) < math.inf and given % 1 == 0):
-        raise DataError(mistakes.wrong_argument(name, "a whole number, 0 or more", given))
-    return int(given) if isinstance(given, numbers.Integral) else int(float(given))
-
-
-def checked_text(name: str, given: object) -> str:
-    if not isinstance(given, str):
-        raise DataError(mistakes.wrong_argument(name, "text", given))
-    return given
-
-
-def thread_count(given: object) -> int | None:
-    return None if given is None else positive_count("threads", given)
-
-
-def checked_unknown(given: Unknown) -> Unknown:
-    if given not in ("error", "missing"):
-        raise DataError(mistakes.wrong_argument("unknown", '"error" or "missing"', given))
-    return given
 
 
 def plan_lists(
@@ -101,6 +71,8 @@ def distinct_names(
     network: Network, names: Iterable[str], in_plates: bool = False
 ) -> tuple[str, ...]:
     """`X[1..3]` and `X[*]` each stand for several."""
+    if not isinstance(names, Iterable):
+        raise DataError(mistakes.wrong_argument("names", "a list of variables' names", names))
     found: dict[str, None] = {}
     for text in [names] if isinstance(names, str) else names:
         for each in _spread_out(network, str(text)):
@@ -140,6 +112,8 @@ def _spread_out(network: Network, text: str) -> Iterator[str]:
     if text in network.variables:
         yield text
     elif span := _RANGE.fullmatch(text):
+        if int(span[2]) > int(span[3]):
+            raise DataError(mistakes.backward_range(text))
         for index in range(int(span[2]), int(span[3]) + 1):
             yield from _spread_out(network, f"{span[1]}{index}{span[4]}")
     else:
@@ -153,6 +127,10 @@ def _position(variable: Variable, value: object) -> int:
     position = domain.find(text)
     if position is None:
         position = domain.locate(_number(value))
+    if position is None and text in ("nan", "<NA>"):
+        raise DataError(
+            mistakes.wrong_argument(variable.name, "a state, or None for unknown", value)
+        )
     if position is None:
         raise DataError(unknown_state(None, text, variable.name, domain))
     return position

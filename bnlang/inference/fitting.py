@@ -112,7 +112,7 @@ class _Fitter:
         """A row says nothing of a variable's table unless it knows something at or below it."""
         known = {name: codes != UNKNOWN for name, codes in self._codes.items()}
         known |= {name: ~np.isnan(values) for name, values in self._reals.items()}
-        parents = {name: self._network[name].parents for name in ancestors(self._network, known)}
+        parents = self._network.parents(ancestors(self._network, known))
         for name in reversed(parents_first(parents)):
             known |= {x: known[name] | known.get(x, False) for x in parents[name]}
         return known

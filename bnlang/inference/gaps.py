@@ -21,6 +21,7 @@ from bnlang.inference.runner import (
     Runner,
 )
 from bnlang.network import Floats, Request
+from bnlang.network.distinct import distinct_rows
 
 _PARTS_WHEN_TOO_LARGE = 8
 _MANY_ROWS = 256  # even if they never come again, they repay the search for a good order
@@ -147,9 +148,7 @@ def _has_fewer_patterns(unknown: NDArray[np.bool_], bound: float) -> bool:
 
 def _patterns(unknown: NDArray[np.bool_]) -> Positions:
     """A number for each row, which rows with the same gaps share."""
-    packed = np.ascontiguousarray(np.packbits(unknown, axis=1))
-    keys = packed.view(np.dtype((np.void, packed.shape[1]))).ravel()
-    return np.unique(keys, return_inverse=True)[1]
+    return distinct_rows(np.packbits(unknown, axis=1))[1]
 
 
 def _joined(batch: Batch, parts: Iterable[tuple[Positions, Outcome]]) -> Outcome:

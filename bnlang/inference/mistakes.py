@@ -21,6 +21,18 @@ def bad_codes(message: str) -> Diagnostic:
     return Diagnostic("codes", message, help=advice)
 
 
+def codes_out_of_order(columns: Sequence[str], observed: Sequence[str]) -> Diagnostic:
+    return Diagnostic(
+        "codes",
+        f"codes go by position, for {quoted(observed)}, but these columns are {quoted(columns)}",
+        help="`plan.encode` and `plan.score` take a frame's columns by name",
+    )
+
+
+def backward_range(text: str) -> Diagnostic:
+    return Diagnostic("range", f"`{text}` runs backwards", help="put the lower index first")
+
+
 def not_observed(names: Sequence[str]) -> Diagnostic:
     return Diagnostic(
         "not-observed",

@@ -21,7 +21,7 @@ _DIGITS = 15  # beyond them is only rounding, which would keep equal rows apart
 def reordered(runner: Runner, first: Sequence[str]) -> Network:
     """Variables that are not named come after those that are. `real`s and plates stay leaves."""
     network = runner.network
-    sound = parents_first({name: each.parents for name, each in network.variables.items()})
+    sound = parents_first(network.parents())
     order = [
         x for x in dict.fromkeys([*first, *sound]) if network[x].states and not network[x].plate
     ]

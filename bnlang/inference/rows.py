@@ -191,6 +191,8 @@ class Job:
             wanted = f"{counted(len(self.observed), 'code')}, one for each observed variable"
             message = f"expected rows of {wanted}, but the shape is {codes.shape}"
             raise DataError(mistakes.bad_codes(message))
+        if type(given) is not np.ndarray:
+            self._check_names(given)
         if not codes.size:
             return codes.astype(np.int32)
         if codes.dtype.kind not in "iu":
@@ -200,6 +202,12 @@ class Job:
         if codes.dtype.kind == "u" and codes.itemsize == 8:  # the largest would pass for -1
             self._check_range(codes)
         return codes
+
+    def _check_names(self, frame: object) -> None:
+        columns = getattr(frame, "column_names", getattr(frame, "columns", ()))
+        names = tuple([each for each in columns if isinstance(each, str)])
+        if names != self.observed and not self.world.network.variables.keys().isdisjoint(names):
+            raise DataError(mistakes.codes_out_of_order(names, self.observed))
 
     def _check_range(self, codes: Codes) -> None:
         """The back ends find a code out of range at no cost, and this says which it was."""

@@ -11,6 +11,7 @@ from bnlang.lsp.analysis import Analysis
 from bnlang.network import Network, Variable
 from bnlang.network.names import spell, spell_state
 from bnlang.semantics.uses import Use
+from bnlang.syntax import tree
 from bnlang.syntax.columns import aligned
 
 _MOST_ROWS, _MOST_STATES, _MOST_CELLS = 24, 12, 2**20
@@ -19,7 +20,8 @@ _MOST_ROWS, _MOST_STATES, _MOST_CELLS = 24, 12, 2**20
 def description(analysis: Analysis, use: Use) -> str:
     checked, name = analysis.checked, str(use.target)
     if use.kind == "parameter" and (value := checked.scope.parameters.get(name)) is not None:
-        return _block([f"param {spell(name)} = {significant(value, 12)}"], "bn")
+        heading = _block([f"param {spell(name)} = {significant(value, 12)}"], "bn")
+        return f"{heading}\n\n{_as_text(_parameter_doc(analysis, name))}".rstrip()
     if use.kind != "variable" or name not in analysis.domains:
         return ""
     variable, states = checked.network.variables.get(name), analysis.domains[name].states
@@ -29,8 +31,20 @@ def description(analysis: Analysis, use: Use) -> str:
     if variable is None:  # its table has a mistake
         return _block([heading], "bn")
     heading += f" | {_some(list(map(spell, variable.parents)), 12)}" if variable.parents else ""
-    doc = re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", variable.doc)
+    doc = _as_text(variable.doc)
     return "\n\n".join(filter(None, [_block([heading], "bn"), doc, _table(analysis, variable)]))
+
+
+def _parameter_doc(analysis: Analysis, name: str) -> str:
+    for file in analysis.trees.values():
+        for statement in file.statements:
+            if isinstance(statement, tree.Param) and statement.name.text == name:
+                return file.docs.get(statement.span, "")
+    return ""
+
+
+def _as_text(doc: str) -> str:
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", doc)
 
 
 def prior(analysis: Analysis, name: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bnlang.errors import Source, Span
+from bnlang.errors import Span
 from bnlang.lsp.analysis import Analysis, History
 from bnlang.lsp.symbols import Symbol, name_span
 from bnlang.network import Probability
@@ -31,7 +31,7 @@ def renaming(analysis: Analysis, symbol: Symbol, typed: str) -> dict[Span, str]:
     edits = {name_span(use): _spelling(use, name) for use in symbol.uses}
     if _is_in_unexpanded_text(analysis, next(iter(edits)).text.strip('"')):
         raise Refused("A loop without turns, or a table without uses, may also use this name.")
-    buffers = {file: _edited(source, edits) for file, source in analysis.sources.items()}
+    buffers = {file: source.edited(edits.items()) for file, source in analysis.sources.items()}
     after = Analysis(analysis.root, buffers, History())
     for diagnostic in () if after.is_sound else after.diagnostics:
         raise Refused(f"After this renaming, {diagnostic.message}.")
@@ -50,15 +50,6 @@ def _spelling(use: Use, name: str) -> str:
     if indexed and name_span(use) == use.span:  # the indices are inside its quotes
         return spell(name + indexed[2])
     return spell(name) if use.kind == "variable" and not indexed else spell_unindexed(name)
-
-
-def _edited(source: Source, edits: dict[Span, str]) -> Source:
-    own = (span for span in edits if span.source is source)
-    pieces, end = [], 0
-    for span in sorted(own, key=lambda span: span.start):
-        pieces += [source.text[end : span.start], edits[span]]
-        end = span.end
-    return Source(source.name, "".join([*pieces, source.text[end:]]))
 
 
 def _is_in_unexpanded_text(analysis: Analysis, name: str) -> bool:

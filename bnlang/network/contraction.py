@@ -1,4 +1,4 @@
-"""One pairwise contraction of labelled NumPy arrays."""
+"""Labelled NumPy arrays: contracting two, and lining one up with other labels."""
 
 import math
 from collections.abc import Hashable

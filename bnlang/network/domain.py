@@ -57,6 +57,11 @@ class Domain:
             return values if len(set(values)) == len(values) else None  # not for `01` beside `1`
         return None
 
+    @property
+    def textbook_order(self) -> range:
+        """The positions as rows are listed: a plain Boolean's `true` comes first."""
+        return range(len(self))[:: -1 if self == BOOLEAN else 1]
+
     @cached_property
     def positions(self) -> Mapping[str, int]:
         return {state: position for position, state in enumerate(self.states)}

@@ -32,7 +32,7 @@ def ancestors(network: "Network", names: Iterable[str]) -> list[str]:
 def resting_on_open(network: "Network") -> set[str]:
     """The variables with open tables, and all that lies below them."""
     found = {name for name, each in network.variables.items() if each.is_open}
-    parents = {name: each.parents for name, each in network.variables.items() if found}
+    parents = network.parents() if found else {}
     for name in parents_first(parents):
         if not found.isdisjoint(parents[name]):
             found.add(name)
@@ -63,6 +63,14 @@ def parents_first(parents: Parents) -> list[str]:
     return list(graphlib.TopologicalSorter(parents).static_order())
 
 
+def depths(parents: Parents) -> dict[str, int]:
+    """The longest way down to each name, parents first."""
+    found: dict[str, int] = {}
+    for name in parents_first(parents):
+        found[name] = max((found[parent] + 1 for parent in parents[name]), default=0)
+    return found
+
+
 def loops(parents: Parents) -> list[list[str]]:
     """One shortest loop through the first name of each tangle, in the direction of the arrows."""
     try:
@@ -76,7 +84,7 @@ def is_independent(network: "Network", question: "Independence") -> bool:
     import networkx
 
     relevant = ancestors(network, question.left + question.right + question.given)
-    graph = _digraph({name: network[name].parents for name in relevant})
+    graph = _digraph(network.parents(relevant))
     sets = set(question.left), set(question.right), set(question.given)
     return bool(networkx.is_d_separator(graph, *sets))
 
@@ -108,7 +116,7 @@ def shortest_paths(network: "Network", question: "Independence") -> Iterator[lis
     """Between the two sides, whichever way the arrows point; the shortest first."""
     import networkx
 
-    graph = _digraph({name: x.parents for name, x in network.variables.items()}).to_undirected()
+    graph = _digraph(network.parents()).to_undirected()
     start, end = "", "\0"
     graph.add_edges_from(
         [*((start, x) for x in question.left), *((x, end) for x in question.right)]

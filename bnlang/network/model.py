@@ -201,6 +201,10 @@ class Network:
                 plates.setdefault(variable.plate, []).append(variable)
         return plates
 
+    def parents(self, names: Iterable[str] | None = None) -> dict[str, tuple[str, ...]]:
+        """The arrows into some variables, or into all."""
+        return {x: self.variables[x].parents for x in (self.variables if names is None else names)}
+
     def cases(self, names: Iterable[str]) -> int:
         """How many combinations of states some variables have."""
         return math.prod([len(self[name].domain) for name in names])

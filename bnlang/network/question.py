@@ -24,6 +24,10 @@ class Weights(NamedTuple):
     def of(cls, values: Floats) -> "Weights":
         return cls(values, np.zeros(values.shape))
 
+    @classmethod
+    def of_state(cls, position: int, states: int) -> "Weights":
+        return cls.of(np.eye(1, states, position)[0])
+
     def share_of(self, whole: "Weights") -> Fraction:
         """Of the first number of each. A Fraction holds what is far below the smallest double."""
         shift = self.exponent[0] - whole.exponent[0]

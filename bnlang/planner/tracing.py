@@ -55,7 +55,7 @@ def plan_samples(network: Network, request: Request, max_memory: int, rows: int)
                 left, right = node.children
                 choices.append(Choose(left.tensor, right.tensor, tuple(sorted(node.removed))))
     rest = factors.label.keys() - above
-    for name in parents_first({name: network[name].parents for name in factors.names}):
+    for name in parents_first(network.parents(factors.names)):
         if name in rest:
             choices.append(Choose(factors.table(name).tensor, ONE, (factors.label[name],)))
     return finished(builder, factors, [], _product(builder, roots), orders, max_memory, choices)
@@ -112,7 +112,7 @@ def _safe_to_maximise(network: Network, request: Request, names: list[str]) -> l
     """
     found = [name for (name,) in request.targets]
     settled = {*found, *(set(request.observed) - request.optional)}
-    for name in parents_first({name: network[name].parents for name in names}):
+    for name in parents_first(network.parents(names)):
         variable = network[name]
         if (
             name not in settled

@@ -1,6 +1,6 @@
 """The semantic pass over a whole model: files, numbers, loops, names, states, and then tables."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from bnlang.errors import Diagnostic, Report, Source, Span
@@ -40,13 +40,8 @@ class Text(NamedTuple):
 
         return analyse(self.main, {**self.settings, **(settings or {})}, read, traces, parse)
 
-    def edited(self, edits: Iterable[tuple[Span, str]]) -> "Text":
-        pieces: dict[Source, list[str]] = {}
-        ends: dict[Source, int] = {}
-        for (source, start, end), text in sorted(edits, key=lambda edit: edit[0].start):
-            pieces.setdefault(source, []).extend([source.text[ends.get(source, 0) : start], text])
-            ends[source] = end
-        new = {x: Source(x.name, "".join(own) + x.text[ends[x] :]) for x, own in pieces.items()}
+    def edited(self, edits: Sequence[tuple[Span, str]]) -> "Text":
+        new = {source: source.edited(edits) for source in {span.source for span, _ in edits}}
         included = {key: new.get(source, source) for key, source in self.included.items()}
         return self._replace(main=new.get(self.main, self.main), included=included)
 

@@ -225,7 +225,7 @@ class _ProbabilityReader:
             if position is None:
                 raise ModelError(unknown_state(span, number_text(value), name, domain))
             self._notes.append(f"{text} is in the bin {domain.states[position]}")
-            return Finding((name,), Weights.of(np.eye(1, len(domain), position)[0]), text, span)
+            return Finding((name,), Weights.of_state(position, len(domain)), text, span)
         evaluator = Evaluator(self._scope, self._gates)
         term = evaluator.settled(evaluator.truth(node))
         if not term.variables:

@@ -169,8 +169,7 @@ def _unlabelled(
         and width in widths
         and "#" not in table.span.text
     ):
-        # Textbooks put a plain Boolean's `true` first.
-        orders = [domain.states[:: -1 if domain is BOOLEAN else 1] for _, domain in parents]
+        orders = [[domain.states[i] for i in domain.textbook_order] for _, domain in parents]
         for index, case in enumerate(itertools.product(*orders)):
             numbers = ", ".join(entries[index * width : (index + 1) * width])
             labelled.append(f"{', '.join(map(spell_state, case))}: {numbers}")

@@ -1,11 +1,17 @@
 """Which column stands for which variable."""
 
+import re
 import unicodedata
-from collections.abc import Collection, Sequence
+import warnings
+from collections.abc import Collection, Mapping, Sequence
 
-from bnlang.errors import DataError
+from bnlang.errors import BnWarning, DataError
+from bnlang.errors.wording import closest
 from bnlang.tables import mistakes
 from bnlang.tables.spreadsheets import unguarded
+
+_MOST_PAIRS_COMPARED = 2**14
+_DIGITS = re.compile("[0-9]+")
 
 
 def folded(text: str) -> str:
@@ -30,3 +36,23 @@ def bind(table: str, header: Sequence[str], names: Collection[str]) -> dict[str,
                 mistakes.two_variables(table, header[chosen[0]], bound[chosen[0]], name)
             )
     return {name: index for index, name in sorted(bound.items())}
+
+
+def warn_of_near_misses(
+    table: str,
+    header: Sequence[str],
+    bound: Mapping[str, int],
+    wanted: Collection[str],
+    likeness: float,
+) -> None:
+    """A misspelt column would be passed over, and its variable taken as unknown in every row."""
+    used, absent = set(bound.values()), [name for name in wanted if name not in bound]
+    spare = [column for index, column in enumerate(header) if index not in used]
+    pairs = []
+    for column in spare[: _MOST_PAIRS_COMPARED // len(absent)] if absent else ():
+        # `Day10` is no slip for `Day11`.
+        alike = [name for name in absent if _DIGITS.findall(name) == _DIGITS.findall(column)]
+        if name := closest(column[:100], alike, likeness):
+            pairs.append((column, name))
+    if pairs:
+        warnings.warn(BnWarning(mistakes.near_misses(table, pairs)), stacklevel=5)

@@ -38,11 +38,11 @@ def line_end(data: bytes, before: int) -> int:
     return end + (data[end - 1 : end + 1] == b"\r\n")
 
 
-def occurrences(data: bytes, word: bytes, end: int | None = None) -> int:
+def occurrences(data: bytes, word: bytes) -> int:
     """Of one byte or two, several times quicker than `bytes.count`."""
     if word[:1] not in data:
         return 0
-    codes, total = np.frombuffer(data, np.uint8)[:end], 0
+    codes, total = np.frombuffer(data, np.uint8), 0
     for start in range(0, len(codes), _BLOCK):
         block = codes[start : start + _BLOCK + len(word) - 1]
         found = (

@@ -23,6 +23,34 @@ def long_row(table: str, row: int, found: int, width: int) -> Diagnostic:
     )
 
 
+def short_rows(table: str, count: int, first: int) -> Diagnostic:
+    which = f"row {first} has" if count == 1 else f"{count:,} rows, from row {first} on, have"
+    return Diagnostic(
+        "malformed",
+        f"{which} fewer cells than the header, so the last columns are taken as empty",
+        Source(table).whole,
+        help="check for a lost separator, a footer, or a file that was cut short",
+        severity="warning",
+    )
+
+
+def own_input(path: str) -> Diagnostic:
+    return Diagnostic(
+        "file", "this file is an input, which is never overwritten", Source(path).whole
+    )
+
+
+def near_misses(table: str, pairs: Sequence[tuple[str, str]]) -> Diagnostic:
+    columns, names = (quoted(each, "or") for each in zip(*pairs, strict=True))
+    return Diagnostic(
+        "columns",
+        f"no variable is named {columns}, and there is no column for {names}",
+        Source(table).whole,
+        help="if a column is misspelt, rename it",
+        severity="warning",
+    )
+
+
 def endless_row(table: str, limit: int) -> Diagnostic:
     return unreadable(table, f"one row is longer than {byte_size(limit)}, which is the limit")
 

@@ -13,14 +13,15 @@ from numpy.typing import NDArray
 
 from bnlang.engine import UNKNOWN, Codes
 from bnlang.errors import BnWarning, DataError
+from bnlang.errors.wording import VERY_LIKE
 from bnlang.inference.evidence import Unknown
 from bnlang.inference.rows import Job
 from bnlang.network import Floats
 from bnlang.tables import mistakes
-from bnlang.tables.columns import bind
+from bnlang.tables.columns import bind, warn_of_near_misses
 from bnlang.tables.frames import Frame, is_dask
-from bnlang.tables.pieces import TableFiles
 from bnlang.tables.table import Table
+from bnlang.tables.table_files import TableFiles
 from bnlang.tables.values import read_columns
 
 _NAME = "the table"
@@ -66,6 +67,8 @@ class Scorer:
         if by_choice and len(columns) < len(evidence):
             absent = [name for name in evidence if name not in columns]
             warnings.warn(BnWarning(mistakes.absent_columns(table.name, absent)), stacklevel=4)
+        else:  # a target's true state often stands beside, under a name such as `Ill_true`
+            warn_of_near_misses(table.name, table.header, bound, evidence, VERY_LIKE)
         asked = tuple([name for name in job.targets if name not in columns])
         return cls(replace(job, targets=asked, observed=tuple(columns)), columns, unknown, threads)
 

@@ -6,20 +6,20 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bnlang import files
-from bnlang.errors import BnWarning
+from bnlang.errors import BnWarning, DataError
 from bnlang.inference.evidence import Unknown
 from bnlang.inference.rows import Job
 from bnlang.tables import mistakes
-from bnlang.tables.pieces import Piece, TableFiles
+from bnlang.tables.pieces import Piece
 from bnlang.tables.scoring import Scorer, variable_names
 from bnlang.tables.table import Table, blank_rows
+from bnlang.tables.table_files import TableFiles
 from bnlang.tables.workers import each_result
 from bnlang.tables.writing import Encoded, Writer, table_kind
 
@@ -77,6 +77,8 @@ def score_files(
 ) -> Summary:
     threads = job.world.runner.threads
     with contextlib.closing(TableFiles(data, variable_names(job))) as table:
+        if isinstance(out, str | os.PathLike) and files.is_among(out, table.paths):
+            raise DataError(mistakes.own_input(os.fspath(out)))
         # A worker runs a piece on each of its threads.
         scorer = Scorer.of(job, table, unknown, 1 if scheduler else threads)
         scorer.check_room(table)
@@ -106,14 +108,10 @@ def _rows_in_a_piece(scorer: Scorer) -> int:
     return max(_FEWEST_ROWS, most)
 
 
-def _is_folder(out: files.PathLike) -> bool:
-    return os.fspath(out).endswith(("/", os.sep)) or os.path.isdir(out)  # noqa: PTH112
-
-
 def _kind_for(out: files.PathLike | BinaryIO, table: TableFiles) -> str:
     if not isinstance(out, str | os.PathLike):
         return "csv"
-    if _is_folder(out) and files.suffix_of(out) not in (".csv", ".parquet"):
+    if files.is_folder(out) and files.suffix_of(out) not in (".csv", ".parquet"):
         return "parquet" if table.is_parquet else "csv"
     return table_kind(out)
 
@@ -145,10 +143,10 @@ def _write(
     if not isinstance(out, str | os.PathLike):
         with files.held_back(out) as file:
             writer.write(file, (encoded for _, encoded in pieces))
-    elif not _is_folder(out):
+    elif not files.is_folder(out):
         writer.save(out, (encoded for _, encoded in pieces))
     else:
         with files.new_folder(out) as folder:
             for part, own in itertools.groupby(pieces, key=lambda piece: piece[0]):
-                stem = Path(inputs[part].removesuffix(".gz")).stem
+                stem = files.stem_of(inputs[part])
                 writer.save(folder / f"{part:05}-{stem}.{writer.kind}", (each for _, each in own))

@@ -10,14 +10,16 @@ import numpy as np
 import polars as pl
 
 from bnlang.errors import DataError
+from bnlang.errors.wording import LIKE
 from bnlang.inference.evidence import Unknown
 from bnlang.inference.plates import Sample
 from bnlang.network import Domain, Floats
+from bnlang.network.distinct import distinct_rows
 from bnlang.tables import mistakes
-from bnlang.tables.columns import bind
+from bnlang.tables.columns import bind, warn_of_near_misses
 from bnlang.tables.frames import Frame, is_dask
-from bnlang.tables.pieces import TableFiles
 from bnlang.tables.table import Table, blank
+from bnlang.tables.table_files import TableFiles
 from bnlang.tables.values import read_columns, read_counts
 from bnlang.tables.workers import each_result
 
@@ -61,6 +63,7 @@ class _Grouper:
             raise DataError(mistakes.no_columns(table.name, table.header, what, list(domains)))
         if _COUNT in bound and _COUNT in domains:
             raise DataError(mistakes.count_is_a_variable(table.name))
+        warn_of_near_misses(table.name, table.header, bound, domains, LIKE)
         return cls(bound, {name: domains[name] for name in bound if name in domains}, unknown)
 
     def __call__(self, table: Table) -> _Groups:
@@ -96,8 +99,8 @@ def tally(
     plate: str | None,
     domains: Mapping[str, Domain],
     unknown: Unknown,
-    scheduler: str | None = None,
-    threads: int | None = None,
+    scheduler: str | None,
+    threads: int | None,
 ) -> Tally:
     name = f"the table for {plate}" if plate else "the table"
     if _is_files(given):
@@ -152,8 +155,7 @@ def _merged(parts: list[_Groups]) -> _Groups:
     """Rows that were written differently may still mean the same."""
     values, counts, places = (np.concatenate([part[i] for part in parts]) for i in range(3))
     values, places, counts = (each[counts > 0] for each in (values, places, counts))
-    rows = values.view(np.dtype((np.void, values.itemsize * values.shape[1]))).ravel()
-    _, first, group = np.unique(rows, return_index=True, return_inverse=True)
+    first, group = distinct_rows(values)
     order = first.argsort()
     totals = np.bincount(group, counts, len(first))[order].astype(np.float64)
     skipped = sum(part.skipped_cells for part in parts)

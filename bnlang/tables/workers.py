@@ -4,13 +4,15 @@ import collections
 import contextlib
 import functools
 import itertools
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
-from bnlang.errors import BnError, DataError
+from bnlang.errors import BnError, BnWarning, DataError
 from bnlang.tables import mistakes
+from bnlang.tables.delimited import Extent
 from bnlang.tables.pieces import Piece
 from bnlang.tables.table import Table
 
@@ -33,23 +35,30 @@ def each_result(
         started = ((piece, pool.start(replace(piece, first_row=0))) for piece in pieces)
         waiting: collections.deque[tuple[Piece, Callable[[], Any]]] = collections.deque()
         rows_before: collections.Counter[int] = collections.Counter()
+        short_rows, first_short = 0, ("", 0)
         while True:
             waiting += itertools.islice(started, max(0, pool.in_flight() - len(waiting)))
             if not waiting:
-                return
+                break
             piece, wait = waiting.popleft()
             piece = replace(piece, first_row=piece.first_row + rows_before[piece.part])
             try:
-                result, rows = wait()
+                result, extent = wait()
             except DataError:
-                result, rows = _apply(piece, work)  # fails again, now naming the right row
-            rows_before[piece.part] += rows
+                result, extent = _apply(piece, work)  # fails again, now naming the right row
+            rows_before[piece.part] += extent.rows
+            if extent.short_rows and not short_rows:
+                first_short = piece.name, piece.first_row + extent.short_rows[0]
+            short_rows += len(extent.short_rows)
             yield piece, result
+    if short_rows:
+        name, row = first_short
+        warnings.warn(BnWarning(mistakes.short_rows(name, short_rows, row)), stacklevel=2)
 
 
-def _apply(piece: Piece, work: Callable[[Table], T]) -> tuple[T, int]:
-    table, rows = piece.table()
-    return work(table), rows
+def _apply(piece: Piece, work: Callable[[Table], T]) -> tuple[T, Extent]:
+    table, extent = piece.table()
+    return work(table), extent
 
 
 @contextlib.contextmanager

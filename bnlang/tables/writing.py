@@ -17,6 +17,8 @@ from polars.io.plugins import register_io_source
 
 from bnlang import files
 from bnlang.errors import DataError
+from bnlang.errors.wording import quoted
+from bnlang.inference.mistakes import wrong_argument
 from bnlang.tables import mistakes
 from bnlang.tables.spreadsheets import guarded, guarded_column
 from bnlang.tables.table import POLARS_FAULTS
@@ -46,6 +48,8 @@ class Writer:
     is_from_text: bool = False  # then a spreadsheet gets the very cells that it had before
 
     def __post_init__(self) -> None:
+        if self.kind not in (kinds := dict.fromkeys(_KINDS.values())):
+            raise DataError(wrong_argument("kind", quoted(kinds, "or"), self.kind))
         if self.kind not in _SEPARATORS and len(set(self._keys)) < len(self._keys):
             raise DataError(mistakes.repeated_column(self.name, self._keys))
 

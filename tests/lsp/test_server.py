@@ -170,6 +170,8 @@ async def test_hover(editor):
     assert 'Prior ```text low 0.9925 "höch 😀" 0.0075' in text  # 0.25 * 0.3 * 0.1
     assert "param p = 0.25" in await editor.hover("< ‸p >")
     assert await editor.hover("‸assert") is None
+    await editor.type("## Per *year*\nparam rate = 0.1\nA < rate >")
+    assert r"Per \*year\*" in await editor.hover("< ‸rate >")
 
 
 @pytest.mark.parametrize(

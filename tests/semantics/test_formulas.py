@@ -205,10 +205,10 @@ def test_and_and_or_of_200():
 
 
 @pytest.mark.parametrize("suffix", ["bif", "xmlbif", "bn", "net", "xdsl"])
-def test_a_table_past_the_limit_is_not_exported(suffix, tmp_path):
-    with pytest.raises(bnlang.TooLarge, match="`X` has 30 parents"):
-        loads(booleans(30, 0.1) + "X = count(C[*]) > 3").save(tmp_path / f"m.{suffix}")
-    assert not list(tmp_path.iterdir())
+def test_a_table_past_the_limit_is_not_exported(suffix, bnc, tmp_path):
+    (source := tmp_path / "wide.bn").write_text(booleans(30, 0.1) + "X = count(C[*]) > 3")
+    assert "`X` has 30 parents" in bnc("compile", source, "-o", tmp_path / f"m.{suffix}").err
+    assert list(tmp_path.iterdir()) == [source]
 
 
 def test_a_result_that_can_never_come_about_is_no_error():

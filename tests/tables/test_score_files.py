@@ -299,3 +299,18 @@ def test_from_python(folder):
     summary = bnlang.load("flu.bn").score_file(folder / "t.csv", folder / "out.parquet")
     assert (summary.rows, summary.targets, summary.passed_through) == (4, ("Flu",), ("id",))
     assert_scores(pl.read_parquet("out.parquet"))
+
+
+@pytest.mark.parametrize("rows", [1, 100])
+@pytest.mark.parametrize("first", ["a", '"a,b,c"', '"two\nlines"'])
+def test_short_rows_are_counted(first, rows, score, short_pieces):
+    short_pieces(rows)
+    status, out, err = score(f"id,Cough,Note\nz,no,\n{first},yes\n\n,\nc,no,x\nExported today")
+    assert (status, len(parsed(out))) == (0, 4)
+    assert "2 rows, from row 3 on, have fewer cells" in err
+
+
+@pytest.mark.parametrize("content", ['id,Cough\n"a,b",\n\nc,no\n', "id,Cough,\na,\nb,no\n"])
+def test_an_empty_last_cell_is_no_short_row(content, score):
+    status, _, err = score(content)
+    assert status == 0 and "fewer cells" not in err

@@ -65,6 +65,7 @@ def saved(tmp_path):
         CLEAN.replace("Seen", '"Seen"').replace("38.25", '"38,25"'),
         CLEAN.replace("é", "e\u0301"),
         "Seen\nA title, with a comma\n\n" + CLEAN,
+        "Sorted by:,Seen,\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         'id,Note,Seen,Kind,Size,Temp,Count\n1,"two\nlines",T,None,2,40,2\n2,,F,NA,1,31,1\n3,,T,é,,,1\n4,,T,é,1,,0\n',
         CLEAN.replace("\n", "\r", 2),
@@ -80,9 +81,10 @@ def saved(tmp_path):
         CLEAN.encode("cp1252"),
         gzip.compress(CLEAN.encode()),
     ],
-    ids=range(28),
+    ids=range(29),
 )
 @pytest.mark.parametrize("rows", [1, 100])
+@pytest.mark.filterwarnings("ignore:(?s).*fewer cells")
 def test_files(content, rows, saved, short_pieces):
     short_pieces(rows)
     check(saved(content))

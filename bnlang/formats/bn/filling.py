@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bnlang.errors import Span
 from bnlang.formats.bn.rows import probability
-from bnlang.network import BOOLEAN, Domain, Floats
+from bnlang.network import Domain, Floats
 from bnlang.network.model import Opening
 from bnlang.network.names import spell_state
 from bnlang.syntax.columns import RowText, aligned_rows
@@ -27,8 +27,7 @@ def fillings(opening: Opening, domain: Domain, rows: Floats) -> Iterator[tuple[S
     if not opening.parents:
         yield opening.span, ", ".join(texts[0])
         return
-    # Textbooks put a plain Boolean's `true` first.
-    orders = [list(enumerate(x.states))[:: -1 if x == BOOLEAN else 1] for x in opening.parents]
+    orders = [[(i, x.states[i]) for i in x.textbook_order] for x in opening.parents]
     shape = list(map(len, opening.parents))
     lines = []
     for case in itertools.product(*orders):

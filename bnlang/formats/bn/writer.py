@@ -10,8 +10,9 @@ from bnlang.formats.bn.gates import gate_text
 from bnlang.formats.bn.patterns import Rows, lines_for
 from bnlang.formats.bn.rows import row_entries
 from bnlang.formats.capacity import check_tables_fit
-from bnlang.network import BOOLEAN, Densities, Domain, Network, Variable
+from bnlang.network import Densities, Domain, Network, Variable
 from bnlang.network.contraction import spread
+from bnlang.network.distinct import distinct_rows
 from bnlang.network.names import UNWRITABLE, spell, spell_state, spell_unindexed
 from bnlang.syntax.columns import RowText, aligned_rows
 
@@ -91,8 +92,7 @@ def _table(head: str, variable: Variable, parents: list[Domain]) -> Iterator[str
         yield f"{head} < {'-> ' * (separator == '->')}{', '.join(texts)} >\n"
         return
     yield f"{head} <\n"
-    # Textbooks put a plain Boolean's `true` first.
-    orders = [slice(None, None, -1 if parent == BOOLEAN else 1) for parent in parents]
+    orders = [slice(None, None, parent.textbook_order.step) for parent in parents]
     spellings = [
         {None: "_", **dict(enumerate(map(spell_state, parent.states[order])))}
         for parent, order in zip(parents, orders, strict=True)
@@ -113,9 +113,8 @@ def _distinct_rows(variable: Variable, parents: list[Domain]) -> tuple[Rows, lis
         choice = spread(last.definition.choice, last.parents, variable.parents)
         return np.broadcast_to(choice, shape), [(":", [str(x)]) for x in last.definition[1]]
     table = variable.table if variable.as_written is None else variable.as_written
-    numbers = np.ascontiguousarray(table).reshape(-1, len(variable.domain))
-    keys = numbers.view(np.dtype((np.void, numbers.itemsize * numbers.shape[1]))).ravel()
-    _, first, rows = np.unique(keys, return_index=True, return_inverse=True)
+    numbers = table.reshape(-1, len(variable.domain))
+    first, rows = distinct_rows(numbers)
     return rows.reshape(shape), [
         row_entries(row, variable.domain) for row in numbers[first].tolist()
     ]

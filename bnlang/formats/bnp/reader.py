@@ -98,7 +98,7 @@ class _Reader:
             parents = [network[name] for name in variable.parents]
             is_allowed = (each.states and each.plate in (None, variable.plate) for each in parents)
             _require(all(is_allowed), "a variable has a parent that it may not have")
-        _require(not loops({name: network[name].parents for name in names}), "it has a cycle")
+        _require(not loops(network.parents(names)), "it has a cycle")
         return network
 
     def _checked(self, value: Any) -> tuple[str, ...]:

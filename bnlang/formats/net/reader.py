@@ -5,10 +5,10 @@ from bnlang.errors import ModelError, Span
 from bnlang.formats import mistakes
 from bnlang.formats.blocks import Block, parse_blocks
 from bnlang.formats.draft import Draft, Notes, Read, Word
-from bnlang.formats.net.strings import KEPT, exact_text
+from bnlang.formats.net.strings import exact_text
 from bnlang.formats.positions import centre_of, upside_down
-from bnlang.formats.renaming import real_names
-from bnlang.formats.states import described_states, named_states
+from bnlang.formats.renaming import KEPT, real_names, with_real_states
+from bnlang.formats.states import described_states
 from bnlang.formats.text import decode
 from bnlang.network import Domain
 from bnlang.network.model import Position
@@ -75,10 +75,7 @@ class _Reader:
                 if kind not in ("discrete", "node"):
                     raise ModelError(mistakes.unsupported_node(word.span, kind, word.text))
             self.draft.leave_out("other tools' settings", when=not node.fields.keys() <= _READ)
-            domain = self._domain(word, node)
-            if real_states:
-                states = [Word(real_states.get(state, state), word.span) for state in domain.states]
-                domain = named_states(word, states)
+            domain = with_real_states(word, self._domain(word, node), real_states)
             caption, comment = exact_text(node, "label"), exact_text(node, "hr_desc")
             finish(domain, Notes(caption, comment, self._positions.get(word.text)))
 

@@ -5,8 +5,6 @@ from urllib.parse import quote, unquote
 
 from bnlang.formats.blocks import Block
 
-KEPT = "bnlang_names"
-
 _EXACT = "bnlang_"
 # pgmpy looks for its keywords and for C's comments inside strings, and pyAgrum knows no `\"`.
 _TRIPS = re.compile(r"(?<=node) |(?<=states)\s*=|(?<=data)\s*=|(?<=potential)\s*\(|(?<=/)[/*]")

@@ -3,10 +3,10 @@ from collections.abc import Iterator
 
 from bnlang.errors import Report
 from bnlang.formats.capacity import check_only_tables
-from bnlang.formats.net.strings import KEPT, setting
+from bnlang.formats.net.strings import setting
 from bnlang.formats.numbers import portable_rows
 from bnlang.formats.positions import placed, upside_down
-from bnlang.formats.renaming import Renaming
+from bnlang.formats.renaming import KEPT, Renaming
 from bnlang.network import Floats, Network
 
 

@@ -10,9 +10,8 @@ from bnlang.formats.draft import Draft, Family, Notes, Read, Word
 from bnlang.formats.markup import Element, parse_xml
 from bnlang.formats.numbers import parse_numbers
 from bnlang.formats.positions import centre_of
-from bnlang.formats.renaming import real_names
+from bnlang.formats.renaming import KEPT, real_names, with_real_states
 from bnlang.formats.states import described_states, named_states, whole_number
-from bnlang.formats.xdsl.writer import KEPT
 from bnlang.network import Domain, Floats
 from bnlang.network.mistakes import unknown_state
 from bnlang.network.noisy import Cause, NoisyGate
@@ -80,10 +79,7 @@ class _Reader:
             kind = "temporal" if "DYNAMIC" in node.attributes else node.tag.lower()
             if kind not in ("cpt", "deterministic", "noisymax"):
                 raise ModelError(mistakes.unsupported_node(node.span, kind, word.text))
-            domain = self._domain(word, node)
-            if real_states:
-                states = [Word(real_states.get(state, state), word.span) for state in domain.states]
-                domain = named_states(word, states)
+            domain = with_real_states(word, self._domain(word, node), real_states)
             finish(domain, self._notes(self._drawn.get(word.text)))
 
     def _domain(self, word: Word, node: Element) -> Domain:

@@ -8,11 +8,9 @@ from bnlang.formats.capacity import check_only_tables
 from bnlang.formats.markup import element
 from bnlang.formats.numbers import portable_rows
 from bnlang.formats.positions import placed
-from bnlang.formats.renaming import Renaming
+from bnlang.formats.renaming import KEPT, Renaming
 from bnlang.network import Chain, Floats, Network, Variable
 from bnlang.network.graph import parents_first
-
-KEPT = "bnlang_names"
 
 _MOST_CELLS_FOR_A_GATE = 2**12  # up to here it is written as a table, which every reader knows
 _HALF_WIDTH, _HALF_HEIGHT = 50, 20
@@ -50,7 +48,7 @@ def _comment(text: str, indent: int) -> str:
 def _in_order(network: Network) -> list[str]:
     """GeNIe needs parents first. An order that has them so is kept."""
     rank = {name: index for index, name in enumerate(network.variables)}
-    parents = {name: each.parents for name, each in network.variables.items()}
+    parents = network.parents()
     is_sound = all(rank[parent] < rank[name] for name in rank for parent in parents[name])
     return list(rank) if is_sound else parents_first(parents)
 

@@ -5,8 +5,6 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
-
 from bnlang.errors import TooLarge
 from bnlang.errors.wording import listed, significant
 from bnlang.inference.conditions import Conditions
@@ -74,23 +72,13 @@ def _atoms(findings: Iterable[Finding]) -> Atoms | None:
 class _Deriver:
     def __init__(self, runner: Runner, names: list[str], intervened: tuple[str, ...]) -> None:
         self._runner, self._network, self._intervened = runner, runner.network, intervened
-        parents = {name: self._network[name].parents for name in ancestors(self._network, names)}
+        parents = self._network.parents(ancestors(self._network, names))
         self._rank = {name: index for index, name in enumerate(parents_first(parents))}
         self._values: dict[object, float] = {}
         self.lines: list[str] = []
 
     def cases(self, names: Iterable[str]) -> list[Atoms]:
-        """Textbooks put `true` first."""
-        domains = {name: self._network[name].domain for name in names}
-        orders = (
-            [
-                (name, i)
-                for i in sorted(
-                    range(len(x)), key=lambda i: x.is_boolean and x.states[i].lower() != "true"
-                )
-            ]
-            for name, x in domains.items()
-        )
+        orders = ([(x, i) for i in self._network[x].domain.textbook_order] for x in names)
         return list(itertools.product(*orders))
 
     def derive(self, term: _Term, is_the_question: bool = False) -> float:
@@ -213,9 +201,7 @@ class _Deriver:
 
     def _finding(self, atom: tuple[str, int]) -> Finding:
         name, state = atom
-        return Finding(
-            (name,), Weights.of(np.eye(1, len(self._network[name].domain), state)[0]), ""
-        )
+        return Finding((name,), Weights.of_state(state, len(self._network[name].domain)), "")
 
     def _name(self, term: _Term) -> str:
         def spelt(name: str, state: int) -> str:

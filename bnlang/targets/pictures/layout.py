@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from bnlang.network.graph import parents_first
+from bnlang.network.graph import depths
 from bnlang.targets.embedding import check
 from bnlang.targets.pictures.scene import Scene
 
@@ -49,14 +49,12 @@ def _bends(scene: Scene) -> int:
     parents: dict[str, list[str]] = {card.name: [] for card in scene.cards}
     for parent, child, _ in scene.arrows:
         parents[child].append(parent)
-    depths: dict[str, int] = {}
-    for name in (order := parents_first(parents)):
-        depths[name] = max((depths[parent] + 1 for parent in parents[name]), default=0)
+    rows = depths(parents)
     lowest: dict[str, int] = {}  # each sinks to just above its highest child
-    for name in reversed(order):
-        depths[name] = lowest.get(name, depths[name])
-        lowest |= {x: min(lowest.get(x, depths[name]), depths[name] - 1) for x in parents[name]}
-    return sum(depths[child] - depths[parent] for parent, child, _ in scene.arrows)
+    for name in reversed(rows):
+        rows[name] = lowest.get(name, rows[name])
+        lowest |= {x: min(lowest.get(x, rows[name]), rows[name] - 1) for x in parents[name]}
+    return sum(rows[child] - rows[parent] for parent, child, _ in scene.arrows)
 
 
 def lay_out(scene: Scene, sizes: Sequence[Point]) -> Layout:

@@ -1,0 +1,66 @@
+"""Checks on what Python callers pass, so that a wrong type is a DataError that names it."""
+
+import math
+import numbers
+import os
+from collections.abc import Iterable, Mapping
+from typing import BinaryIO, TypeVar
+
+from bnlang.errors import DataError
+from bnlang.files import PathLike, Paths
+from bnlang.inference.evidence import Unknown
+from bnlang.inference.mistakes import wrong_argument
+
+T = TypeVar("T")
+
+
+def _checked(name: str, given: T, is_right: bool, wanted: str) -> T:
+    if not is_right:
+        raise DataError(wrong_argument(name, wanted, given))
+    return given
+
+
+def _is_whole(given: object, least: int) -> bool:
+    return isinstance(given, numbers.Real) and least <= float(given) < math.inf and given % 1 == 0
+
+
+def positive_count(name: str, given: int) -> int:
+    return int(_checked(name, given, _is_whole(given, 1), "a whole number above zero"))
+
+
+def whole_number(name: str, given: int) -> int:
+    return int(_checked(name, given, _is_whole(given, 0), "a whole number, 0 or more"))
+
+
+def thread_count(given: int | None) -> int | None:
+    return None if given is None else positive_count("threads", given)
+
+
+def checked_text(name: str, given: str) -> str:
+    return _checked(name, given, isinstance(given, str), "text")
+
+
+def checked_unknown(given: Unknown) -> Unknown:
+    return _checked("unknown", given, given in ("error", "missing"), '"error" or "missing"')
+
+
+def checked_params(given: Mapping[str, T] | None) -> Mapping[str, T]:
+    params = {} if given is None else given
+    return _checked("params", params, hasattr(params, "items"), "a mapping from names to numbers")
+
+
+def checked_path(given: PathLike) -> str:
+    name = os.fspath(given) if isinstance(given, os.PathLike) else given
+    return _checked("path", name, isinstance(name, str), "text or a Path")
+
+
+def checked_paths(given: Paths) -> Paths:
+    parts: Iterable[object] = given if isinstance(given, list | tuple) else [given]
+    is_right = all(isinstance(each, str | os.PathLike) for each in parts)
+    return _checked("data", given, is_right, "a path or a list of them (`plan.score` takes frames)")
+
+
+def checked_out(given: PathLike | BinaryIO) -> PathLike | BinaryIO:
+    is_binary = hasattr(given, "writelines") and not hasattr(given, "encoding")
+    is_right = is_binary or isinstance(given, str | os.PathLike)
+    return _checked("out", given, is_right, "a path or a binary stream")

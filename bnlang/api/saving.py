@@ -1,0 +1,65 @@
+"""Saving a model in a text format, without losing what the user wrote."""
+
+import warnings
+from collections.abc import Iterator
+
+from bnlang import files, formats
+from bnlang.api.source_files import SourceFiles
+from bnlang.errors import BnError, BnWarning, DataError, ModelError, Report, Source
+from bnlang.formats import mistakes
+from bnlang.formats.omissions import omissions
+from bnlang.network import Network
+from bnlang.network.mistakes import unknown_name
+from bnlang.semantics import Checked, analyse
+from bnlang.semantics.model import Text
+
+
+def exported(network: Network, kind: str) -> Iterator[str]:
+    if kind in formats.ONLY_READ:
+        raise DataError(mistakes.only_read(kind))
+    if kind not in formats.WRITTEN_AS_TEXT:
+        raise DataError(unknown_name(None, kind, formats.WRITTEN_AS_TEXT, "text format"))
+
+    def pieces() -> Iterator[str]:
+        report = Report()
+        yield from formats.module(kind).write(network, report)
+        for diagnostic in report.finish():
+            warnings.warn(BnWarning(diagnostic), stacklevel=2)
+
+    return pieces()
+
+
+def left_out(checked: Checked, kind: str) -> list[str]:
+    source = {
+        "assertions": checked.assertions,
+        "the names of parameters": checked.scope.parameters,
+    }
+    return [*omissions(checked.network, kind), *(what for what in source if source[what])]
+
+
+def save(checked: Checked, path: str, kind: str) -> None:
+    """A model from source is saved as that source, wherever it would be the same model."""
+    text = checked.text
+    if kind == "bn" and text and _means_the_same(text, path):
+        return files.write_bytes(path, [text.main.text.encode()])
+    lost = left_out(checked, kind) + ["comments and layout"] * bool(text)
+    if lost and files.is_among(path, checked.files):
+        raise BnError(mistakes.own_source(path, lost))
+    files.write_bytes(path, map(str.encode, exported(checked.network, kind)))
+    if kind == "bn" and text:
+        warnings.warn(BnWarning(mistakes.flattened(path, lost)), stacklevel=3)
+    return None
+
+
+def _means_the_same(text: Text, path: str) -> bool:
+    """Whether its main file, saved there, would have the same parameters and included files."""
+    if text.settings or not text.included:
+        return not text.settings
+    if files.is_among(path, (each.name for each in text.included.values())):
+        return False
+    try:
+        there = analyse(Source(path, text.main.text), {}, SourceFiles().include).text
+    except ModelError:
+        return False
+    assert there
+    return [x.text for x in there.included.values()] == [x.text for x in text.included.values()]

@@ -1,0 +1,89 @@
+"""The files that make up one table: which they are, and their pieces in order."""
+
+import glob
+import os
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from bnlang import files
+from bnlang.errors import DataError
+from bnlang.tables import mistakes
+from bnlang.tables.parquet_file import ParquetFile
+from bnlang.tables.pieces import Piece
+from bnlang.tables.table import reading
+from bnlang.tables.text_file import TextFile
+
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+def paths_of(given: files.Paths) -> list[str]:
+    """A file, the files under a folder, or those that a pattern matches; part 2 before part 10."""
+    if not isinstance(given, str | os.PathLike):
+        return [path for each in given for path in paths_of(each)] or paths_of("")
+    name = os.fspath(given)
+    if os.path.isdir(name):  # noqa: PTH112
+        found = glob.glob(os.path.join(glob.escape(name), "**"), recursive=True)  # noqa: PTH118, PTH207
+        # Writers of partitioned tables keep their own notes in files like `_SUCCESS`.
+        found = [each for each in found if not re.search(r"(^|[\\/])_[^=]*$", each[len(name) :])]
+    elif "\0" in name or os.path.lexists(name) or glob.escape(name) == name:
+        return [name]
+    else:
+        found = glob.glob(name, recursive=True)  # noqa: PTH207
+    paths = sorted(filter(os.path.isfile, found), key=_with_numbers_padded)
+    if not paths:
+        raise DataError(mistakes.no_files(name))
+    return paths
+
+
+def _with_numbers_padded(name: str) -> str:
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name)
+
+
+class TableFiles:
+    """`names` are the columns that are hoped for, which tell a header from a title."""
+
+    def __init__(self, given: files.Paths, names: Collection[str]) -> None:
+        self._given = os.fspath(given) if isinstance(given, str | os.PathLike) else ""
+        self._names, self.paths = names, paths_of(given)
+        self._part = self._open(self.paths[0])
+        self.name, self.header = self.paths[0], self._part.header
+        self.is_parquet = isinstance(self._part, ParquetFile)
+        self.metadata = self._part.metadata if isinstance(self._part, ParquetFile) else {}
+
+    def close(self) -> None:
+        self._part.stream.close()
+
+    def pieces(self, most_rows: int) -> Iterator[Piece]:
+        """At least one of each file. The same files are always cut in the same places."""
+        for index, path in enumerate(self.paths):
+            if index:
+                self.close()
+                self._part = self._open(path)
+            if self._part.header != self.header:
+                fault = mistakes.other_columns(path, self._part.header, self.name, self.header)
+                raise DataError(fault)
+            with reading(path):
+                for piece in self._part.pieces(most_rows):
+                    yield replace(piece, part=index, share=(index + piece.share) / len(self.paths))
+
+    def _open(self, path: str) -> TextFile | ParquetFile:
+        with reading(path):
+            stream = files.Reader(path)
+            try:
+                if stream.content.peek(4).startswith(b"PAR1"):
+                    return ParquetFile(path, stream, self._keys(path))
+                return TextFile(path, stream, self._names)
+            except BaseException:
+                stream.close()
+                raise
+
+    def _keys(self, path: str) -> dict[str, str | None]:
+        """Folders named like `year=2020` each stand for a column."""
+        folders = Path(path).parent.parts if path != self._given else ()
+        if self._given and Path(self._given).is_dir():
+            folders = folders[len(Path(self._given).parts) :]
+        pairs = (map(unquote, each.split("=", 1)) for each in folders if "=" in each)
+        return {key: None if value == _NO_VALUE else value for key, value in pairs}
