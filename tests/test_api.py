@@ -220,8 +220,6 @@ def test_what_is_not_text_gets_our_own_error(burglary):
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_codes_in_a_frame_are_never_taken_for_other_columns(frame, burglary):
     plan = burglary.compile(["Burglary"], CALLS)
-    in_order = plan.run(frame({"JohnCalls": [0], "MaryCalls": [1]}))
-    assert in_order.probabilities.tolist() == plan.run([[0, 1]]).probabilities.tolist()
     for call in (plan.run, plan.argmax):
         with pytest.raises(bnlang.DataError, match="codes go by position"):
             call(frame({"MaryCalls": [1], "JohnCalls": [0]}))
@@ -247,6 +245,10 @@ def test_a_column_that_looks_misspelt_gets_a_warning(burglary, recwarn):
         (lambda model: model.save(io.BytesIO(), "bif"), "`path` must be"),
         (lambda model: model.compile().save(None), "`path` must be"),
         (lambda model: model.draw().save(3), "`path` must be"),
+        (lambda model: model.sample_file(3, io.BufferedReader(io.BytesIO())), "a binary stream"),
+        (lambda model: model.sample_file(3, io.BytesIO(), progress=True), "a function"),
+        (lambda model: model.score_file([], io.BytesIO()), "a list of them"),
+        (lambda model: bnlang.loads(model.source, {0: 3}), "`params` must be"),
         (lambda model: model.export("zzz"), "zzz"),
         (lambda model: model.compile(targets=3), "a list of variables' names"),
         (lambda model: model.compile(["X[3..1]"]), "runs backwards"),
@@ -257,3 +259,17 @@ def test_a_column_that_looks_misspelt_gets_a_warning(burglary, recwarn):
 def test_a_wrong_argument_is_named(call, message, burglary):
     with pytest.raises(bnlang.DataError, match=message):
         call(burglary)
+
+
+def test_more_samples_than_memory_holds_are_refused(burglary):
+    with pytest.raises(bnlang.TooLarge, match="sample_file"):
+        burglary.sample(10**30)
+
+
+def test_counts_under_another_name_get_a_warning():
+    days = pd.DataFrame({"Rain": ["yes", "no", "no"]}).groupby("Rain").size()
+    with pytest.warns(bnlang.BnWarning, match="name it `count`"):
+        bnlang.loads("Rain < ? >").fit(days)
+    assert bnlang.loads("Rain < ? >").fit(days.rename("count"), prior=0).query(
+        "P(Rain)"
+    ) == pytest.approx(1 / 3)

@@ -52,7 +52,7 @@ def test_an_overridden_parameter_is_saved_but_never_over_the_source(folder):
     with pytest.warns(bnlang.BnWarning, match="leaves out"):
         model.save("other.bn")
     assert bnlang.load("other.bn").query("P(B | not A)") == pytest.approx(0.1)
-    with pytest.raises(bnlang.BnError, match="would lose assertions"):
+    with pytest.raises(bnlang.BnError, match="was read from this file"):
         model.save("away/../whole.bn")
     assert (folder / "whole.bn").read_bytes() == before
 
@@ -70,6 +70,9 @@ def test_an_included_file_is_never_replaced(folder):
         (lambda model: model.compile().save("m.csv"), "does not end in a format"),
         (lambda model: model.save("new/", "bif"), "a folder's"),
         (lambda model: model.sample_file(3, "new/"), "a folder's"),
+        (lambda model: model.reorder(["B"]).save("whole.bn"), "was read from this file"),
+        (lambda model: model.sample_file(3, "whole.bn", kind="csv"), "is an input"),
+        (lambda model: model.sample_file(3, "o.csv", kind="parquet"), "would be read as csv"),
         (lambda model: model.score_file("t.csv", "./t.csv"), "is an input"),
     ],
 )

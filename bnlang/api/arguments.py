@@ -3,9 +3,10 @@
 import math
 import numbers
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import BinaryIO, TypeVar
 
+from bnlang import files
 from bnlang.errors import DataError
 from bnlang.files import PathLike, Paths
 from bnlang.inference.evidence import Unknown
@@ -46,7 +47,12 @@ def checked_unknown(given: Unknown) -> Unknown:
 
 def checked_params(given: Mapping[str, T] | None) -> Mapping[str, T]:
     params = {} if given is None else given
-    return _checked("params", params, hasattr(params, "items"), "a mapping from names to numbers")
+    is_right = hasattr(params, "items") and all(isinstance(name, str) for name, _ in params.items())
+    return dict(_checked("params", params, is_right, "a mapping from names to numbers").items())
+
+
+def checked_progress(given: T) -> T:
+    return _checked("progress", given, given is None or callable(given), "a function")
 
 
 def checked_path(given: PathLike) -> str:
@@ -55,12 +61,15 @@ def checked_path(given: PathLike) -> str:
 
 
 def checked_paths(given: Paths) -> Paths:
-    parts: Iterable[object] = given if isinstance(given, list | tuple) else [given]
-    is_right = all(isinstance(each, str | os.PathLike) for each in parts)
+    parts: Sequence[object] = given if isinstance(given, list | tuple) else [given]
+    is_right = len(parts) > 0 and all(isinstance(each, str | os.PathLike) for each in parts)
     return _checked("data", given, is_right, "a path or a list of them (`plan.score` takes frames)")
 
 
-def checked_out(given: PathLike | BinaryIO) -> PathLike | BinaryIO:
-    is_binary = hasattr(given, "writelines") and not hasattr(given, "encoding")
-    is_right = is_binary or isinstance(given, str | os.PathLike)
-    return _checked("out", given, is_right, "a path or a binary stream")
+def checked_out(given: PathLike | BinaryIO, inputs: Iterable[str]) -> PathLike | BinaryIO:
+    if not isinstance(given, str | os.PathLike):
+        is_right = hasattr(given, "writable") and not (hasattr(given, "encoding") or given.closed)
+        return _checked("out", given, is_right and given.writable(), "a path or a binary stream")
+    if files.is_among(given, inputs):
+        raise DataError(files.own_input(given))
+    return given

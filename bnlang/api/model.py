@@ -17,6 +17,7 @@ from bnlang.api.arguments import (
     checked_out,
     checked_path,
     checked_paths,
+    checked_progress,
     checked_text,
     checked_unknown,
     whole_number,
@@ -27,13 +28,15 @@ from bnlang.api.plan import KINDS, Plan
 from bnlang.api.populations import Data, populated
 from bnlang.api.sensitivity import Sensitivity, sensitivity
 from bnlang.api.source_files import SourceFiles
-from bnlang.errors import BnError, Report, Source
+from bnlang.errors import BnError, Report, Source, TooLarge
 from bnlang.errors.wording import counted
 from bnlang.files import PathLike, Paths
 from bnlang.inference.answers import Marginals
 from bnlang.inference.claims import Verdict, judge
+from bnlang.inference.conflicts import too_unlikely
 from bnlang.inference.evidence import Evidence, Unknown, observe, plan_lists
 from bnlang.inference.fitting import openings
+from bnlang.inference.mistakes import too_many_samples
 from bnlang.inference.reordering import reordered
 from bnlang.inference.rows import Job
 from bnlang.inference.sampling import Columns, samples
@@ -133,7 +136,11 @@ class Model:
 
         from bnlang.tables.samples import frames
 
-        return pl.concat(frames(*self._samples(n, given, seed)))
+        variables, chunks = self._samples(n, given, seed)
+        size = int(n) * sum(1 if 0 < len(each.states) < 256 else 8 for each in variables)
+        if size > (limit := self._world.runner.max_memory):
+            raise TooLarge(too_many_samples(size, limit))
+        return pl.concat(frames(variables, chunks))
 
     def sample_file(
         self,
@@ -148,9 +155,10 @@ class Model:
         """The same rows as `sample` gives, written in bounded memory."""
         from bnlang.tables.samples import write_samples
 
+        checked_progress(progress)
         write_samples(
             *self._samples(n, given, seed),
-            checked_out(out),
+            checked_out(out, self.files),
             kind,
             lambda rows: progress and progress(rows / (n or 1)),
         )
@@ -189,6 +197,7 @@ class Model:
     ) -> "Model":
         """A model whose source has a number for each `?`. `progress` gets each EM objective."""
         runner, seed = self._world.runner, whole_number("seed", seed)
+        checked_progress(progress)
         checked, facts = fitted(
             self._checked, runner, table, prior, seed, checked_unknown(unknown), scheduler, progress
         )
@@ -204,6 +213,7 @@ class Model:
         )
         text = "".join(formats.module("bn").write(replace(network, doc=doc), Report()))
         checked = analyse(Source("<reordered>", text), {}, SourceFiles().include)
+        checked = checked._replace(files=self.files)
         return Model(checked, replace(self._world, runner=self._world.runner.on(checked.network)))
 
     def with_placeholders(self) -> "Model":
@@ -229,7 +239,10 @@ class Model:
         world = self.with_data(data)._world
         findings = [*world.background(), *observe(self._network, evidence).findings(self._network)]
         scale = math.fsum(finding.log_scale for finding in findings)
-        return float(world.runner.given(findings).log_evidence[0]) + scale
+        log = float(world.runner.given(findings).log_evidence[0])
+        if log == -math.inf and (refusal := too_unlikely(world.runner, findings)):
+            raise refusal
+        return log + scale
 
     def test(self, data: Data | None = None) -> list[Verdict]:
         """Run the model's `assert` statements."""
@@ -261,7 +274,12 @@ class Model:
         """Score a file, a folder or a pattern of files in bounded memory, as `bnc score` does."""
         from bnlang.tables.streaming import score_files
 
-        job, data, out = self._job(targets, observed), checked_paths(data), checked_out(out)
+        checked_progress(progress)
+        job, data, out = (
+            self._job(targets, observed),
+            checked_paths(data),
+            checked_out(out, self.files),
+        )
         return score_files(job, data, out, kind, checked_unknown(unknown), scheduler, progress)
 
     def _job(self, targets: Iterable[str] | None, observed: Iterable[str] | None) -> Job:

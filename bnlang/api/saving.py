@@ -40,11 +40,13 @@ def left_out(checked: Checked, kind: str) -> list[str]:
 def save(checked: Checked, path: str, kind: str) -> None:
     """A model from source is saved as that source, wherever it would be the same model."""
     text = checked.text
-    if kind == "bn" and text and _means_the_same(text, path):
+    is_whole = kind == "bn" and text and _means_the_same(text, path)
+    lost = left_out(checked, kind) + ["comments", "layout"] * bool(text)
+    others = (name for name in checked.files if not (is_whole and text and name == text.main.name))
+    if lost and files.is_among(path, others):
+        raise BnError(mistakes.own_source(path))
+    if text and is_whole:
         return files.write_bytes(path, [text.main.text.encode()])
-    lost = left_out(checked, kind) + ["comments and layout"] * bool(text)
-    if lost and files.is_among(path, checked.files):
-        raise BnError(mistakes.own_source(path, lost))
     files.write_bytes(path, map(str.encode, exported(checked.network, kind)))
     if kind == "bn" and text:
         warnings.warn(BnWarning(mistakes.flattened(path, lost)), stacklevel=3)
@@ -55,8 +57,6 @@ def _means_the_same(text: Text, path: str) -> bool:
     """Whether its main file, saved there, would have the same parameters and included files."""
     if text.settings or not text.included:
         return not text.settings
-    if files.is_among(path, (each.name for each in text.included.values())):
-        return False
     try:
         there = analyse(Source(path, text.main.text), {}, SourceFiles().include).text
     except ModelError:

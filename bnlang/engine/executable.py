@@ -4,6 +4,7 @@ import enum
 import functools
 import math
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,7 @@ from bnlang.engine.conditioning import rows_at_once, run_conditioned
 from bnlang.engine.interpreter import interpret
 from bnlang.engine.outcome import Batch, Outcome
 from bnlang.engine.threads import processors
+from bnlang.network.tails import exceeds
 from bnlang.planner import Program
 from bnlang.planner.cost import Cost
 
@@ -37,7 +39,15 @@ class Backend(enum.Enum):
 
 
 class Executable:
-    def __init__(self, program: Program, cost: Cost, max_memory: int) -> None:
+    def __init__(
+        self,
+        program: Program,
+        cost: Cost,
+        max_memory: int,
+        ceiling: "Callable[[], Executable] | None" = None,
+    ) -> None:
+        """`ceiling` gives the same with the most that vanished cells could be, if there are any."""
+        self._ceiling = ceiling
         self._program, self._cost, self._max_memory = program, cost, max_memory
         self._native: Native | None = None
         self._lowering = threading.Lock()
@@ -52,7 +62,7 @@ class Executable:
         small_answers: bool = False,
         conditioned: bool = False,
     ) -> Outcome:
-        """Run every row. An impossible one gets NaN for each probability.
+        """Run every row. An impossible one gets NaN, as does one that rests on vanished cells.
 
         Probabilities under 1e-80 are right to 1e-100 or so; `small_answers` gets their digits too.
         If `conditioned`, any column may have gaps, and not only the optional ones.
@@ -71,6 +81,12 @@ class Executable:
         for start in range(0, len(waiting), chunk):
             rows = waiting[start : start + chunk]
             again = attempt(batch.take(rows), WIDE)
+            if self._ceiling and (again.log_evidence < math.log(LIKELY_ENOUGH)).any():
+                most = self._ceiling().run(
+                    batch.take(rows).at_ceiling(), backend, threads, conditioned=conditioned
+                )
+                unsure = exceeds(most.log_evidence, again.log_evidence)
+                again.mantissa[unsure], again.log_evidence[unsure] = 0, -np.inf
             again.probabilities[again.mantissa == 0] = np.nan
             outcome.put(rows, again)
         return outcome

@@ -30,6 +30,9 @@ class Batch(NamedTuple):
     def take(self, rows: Rows) -> "Batch":
         return Batch(self.codes[rows], [Weights(m[rows], e[rows]) for m, e in self.likelihoods])
 
+    def at_ceiling(self) -> "Batch":
+        return Batch(self.codes, [each.at_ceiling() for each in self.likelihoods])
+
 
 class Outcome(NamedTuple):
     """P(evidence) is `mantissa * 2**exponent`, because it may be far below the smallest double."""

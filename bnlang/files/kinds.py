@@ -31,11 +31,15 @@ def kind_to_write(path: PathLike, kind: str | None) -> str:
     """`kind`, or else the suffix's. A file must not be named for another format than its own."""
     named = written_kind_of(path)
     if kind and named and kind != named:
-        message = f"a file of this name would be read as {named}, and not as {kind}"
-        raise BnError(Diagnostic("file", message, Source(os.fspath(path)).whole))
+        raise BnError(misnamed(path, named, kind))
     if not (kind := kind or named):
         raise BnError(unknown_kind(path))
     return kind
+
+
+def misnamed(path: PathLike, named: str, kind: str) -> Diagnostic:
+    message = f"a file of this name would be read as {named}, and not as {kind}"
+    return Diagnostic("file", message, Source(os.fspath(path)).whole)
 
 
 def unknown_kind(path: PathLike) -> Diagnostic:

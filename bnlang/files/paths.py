@@ -32,3 +32,8 @@ def is_among(path: PathLike, others: Iterable[str]) -> bool:
 def cannot(verb: str, path: PathLike, error: Exception) -> Diagnostic:
     reason = (getattr(error, "strerror", None) or str(error)).lower()
     return Diagnostic("file", f"cannot {verb} this file: {reason}", Source(os.fspath(path)).whole)
+
+
+def own_input(path: PathLike) -> Diagnostic:
+    message = "this file is an input, which is never overwritten"
+    return Diagnostic("file", message, Source(os.fspath(path)).whole)

@@ -183,7 +183,17 @@ class Draft:
         rows_written = sum(shape[:-1]) - len(parents) + 1
         free = rows_written * (len(domain) - 1) if isinstance(definition, Chain) else None
         self._variables[name] = Variable(
-            name, domain, tuple(parents), definition, doc, None, free, caption, position, written
+            name,
+            domain,
+            tuple(parents),
+            definition,
+            doc,
+            None,
+            free,
+            None,
+            caption,
+            position,
+            written,
         )
 
     def leave_out(self, what: str, when: bool) -> None:

@@ -198,8 +198,8 @@ def newer_plan(span: Span, version: object) -> Diagnostic:
     return unsupported(span, f"a plan of format version {version}", "it needs a newer bnlang")
 
 
-def own_source(path: str, lost: Sequence[str]) -> Diagnostic:
-    message = f"the model was read from this file, which would lose {listed(lost)}"
+def own_source(path: str) -> Diagnostic:
+    message = "the model was read from this file, which holds more than would be written"
     return Diagnostic("file", message, Source(path).whole, help="save it under another name")
 
 

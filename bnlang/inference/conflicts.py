@@ -1,8 +1,9 @@
 """When evidence is impossible: which findings are at odds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from bnlang.errors import ImpossibleEvidence, TooLarge
+from bnlang.errors import BnError, DataError, ImpossibleEvidence, TooLarge
 from bnlang.inference import mistakes
 from bnlang.inference.runner import Runner
 from bnlang.network import Finding
@@ -11,9 +12,21 @@ from bnlang.network.graph import ancestors
 _MOST_VARIABLES_REPLANNED = 30_000
 
 
-def impossible(runner: Runner, findings: Sequence[Finding]) -> ImpossibleEvidence:
-    culprits = _at_odds(runner.on(runner.network), list(findings))
+def impossible(runner: Runner, findings: Sequence[Finding]) -> BnError:
+    if refusal := too_unlikely(runner, findings):
+        return refusal
+    culprits = _at_odds(runner.on(runner.network.at_ceiling()), list(findings))
     return ImpossibleEvidence(mistakes.impossible(culprits))
+
+
+def too_unlikely(runner: Runner, findings: Sequence[Finding]) -> DataError | None:
+    """For evidence that has come out as impossible: whether vanished cells are why."""
+    names = runner.network.with_tails
+    lifted = [replace(each, weights=each.weights.at_ceiling()) for each in findings if names]
+    if not names or _is_impossible(runner.at_ceiling, lifted):
+        return None
+    above = ancestors(runner.network.linked, (x for each in findings for x in each.variables))
+    return DataError(mistakes.rests_on_tails(names.intersection(above) or names))
 
 
 def _at_odds(runner: Runner, findings: list[Finding]) -> list[Finding]:

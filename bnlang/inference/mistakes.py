@@ -1,10 +1,10 @@
 """The wording of mistakes in evidence, codes and data."""
 
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from bnlang.errors import Diagnostic, Note, Source, Span
-from bnlang.errors.wording import counted, listed, quoted
+from bnlang.errors.wording import byte_size, counted, listed, quoted
 from bnlang.network import Finding, Probability
 from bnlang.network.distributions import Distribution
 from bnlang.network.domain import number_text
@@ -21,12 +21,14 @@ def bad_codes(message: str) -> Diagnostic:
     return Diagnostic("codes", message, help=advice)
 
 
-def codes_out_of_order(columns: Sequence[str], observed: Sequence[str]) -> Diagnostic:
-    return Diagnostic(
-        "codes",
-        f"codes go by position, for {quoted(observed)}, but these columns are {quoted(columns)}",
-        help="`plan.encode` and `plan.score` take a frame's columns by name",
-    )
+def frame_for_codes() -> Diagnostic:
+    message = "codes go by position, so a frame's names would be passed over"
+    return Diagnostic("codes", message, help="use `plan.encode(frame)`, or `plan.score(frame)`")
+
+
+def too_many_samples(size: int, limit: int) -> Diagnostic:
+    message = f"these samples need {byte_size(size)}; the limit on memory is {byte_size(limit)}"
+    return Diagnostic("too-large", message, help="`sample_file` writes any number")
 
 
 def backward_range(text: str) -> Diagnostic:
@@ -50,6 +52,15 @@ def impossible(culprits: Sequence[Finding]) -> Diagnostic:
         last.span,
         notes=tuple(Note(each.span, "") for each in others[:4] if each.span),
         help="check the evidence, or the zeros in the tables above it",
+    )
+
+
+def rests_on_tails(names: Collection[str]) -> Diagnostic:
+    owners = quoted(map(spell, sorted(names)), "or")
+    return Diagnostic(
+        "range",
+        f"the evidence rests on a probability of {owners} below 1e-300, which a table cannot hold",
+        help="check the evidence, or give the distribution more spread",
     )
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from bnlang.engine import Batch, Codes
 from bnlang.engine.executable import SMALL_ANSWER
-from bnlang.errors import ImpossibleEvidence, TooLarge
+from bnlang.errors import DataError, ImpossibleEvidence, TooLarge
 from bnlang.inference import mistakes
 from bnlang.inference.gaps import Batches
 from bnlang.inference.readings import log_likelihoods
@@ -22,9 +22,11 @@ from bnlang.network import Finding, Floats, Network, Request, Weights, limits
 from bnlang.network.graph import ancestors, connected_groups
 from bnlang.network.mistakes import over_limit
 from bnlang.network.names import spell
+from bnlang.network.tails import exceeds
 
 _CELLS_AT_ONCE = 2**21
 _SAFE_LOG = math.log(1e-250)  # a product that stays above this has lost nothing to underflow
+_NEGLIGIBLE_LOG = math.log(1e-220)  # unless the evidence is so unlikely that the engine checks
 
 
 class Sample(NamedTuple):
@@ -46,7 +48,20 @@ def plate_findings(runner: Runner, plate: str, sample: Sample) -> tuple[Finding,
     if not len(sample.counts):
         return ()
     parts = _independent_parts(runner.network, plate, list(sample.columns))
-    return tuple(_Part(runner, plate, names, sample).finding() for names in parts)
+    return tuple(_finding(runner, plate, names, sample) for names in parts)
+
+
+def _finding(runner: Runner, plate: str, names: list[str], sample: Sample) -> Finding:
+    part, with_tails = _Part(runner, plate, names, sample), runner.network.with_tails & {*names}
+    least = part.log_likelihood(refuse_rows=not with_tails)
+    weights, scale = Weights.of_logs(least)
+    if with_tails:
+        most = _Part(runner.at_ceiling, plate, names, sample).log_likelihood(refuse_rows=True)
+        unsure = exceeds(most, least)
+        if (most[unsure] > least.max() + _NEGLIGIBLE_LOG).any():
+            raise DataError(mistakes.rests_on_tails(with_tails))
+        weights = weights.vanishing(unsure, most - scale)
+    return Finding(part.outside, weights, f"the rows of {spell(plate)}", log_scale=float(scale))
 
 
 def _independent_parts(network: Network, plate: str, observed: list[str]) -> Iterator[list[str]]:
@@ -58,48 +73,47 @@ def _independent_parts(network: Network, plate: str, observed: list[str]) -> Ite
 
 class _Part:
     def __init__(self, runner: Runner, plate: str, names: list[str], sample: Sample) -> None:
-        self._plate, self._sample = plate, sample
+        self._sample = sample
         network = runner.network
         parents = dict.fromkeys(parent for name in names for parent in network[name].parents)
-        self._outside = tuple(name for name in parents if network[name].plate is None)
-        self._shape = tuple(len(network[name].domain) for name in self._outside)
+        self.outside = tuple(name for name in parents if network[name].plate is None)
+        self._shape = tuple(len(network[name].domain) for name in self.outside)
         self._cells = math.prod(self._shape)
         if self._cells > limits.ANSWER_CELLS:
             what = f"the joint table of the outside parents of `{spell(plate)}`"
             raise TooLarge(over_limit(None, what, self._cells, "cell", limits.ANSWER_CELLS))
-        own = Network.of(network[name] for name in (*self._outside, *names))
-        self._runner = runner.on(own.cut_above(self._outside))
+        own = Network.of(network[name] for name in (*self.outside, *names))
+        self._runner = runner.on(own.cut_above(self.outside))
         self._batches = Batches(self._runner, None, recurring=False)
         seen = [network[name] for name in names if name in sample.columns]
         self._reals = [variable for variable in seen if variable.domain.is_real]
         self._request = Request(
-            targets=(self._outside,) if self._outside else (),
+            targets=(self.outside,) if self.outside else (),
             observed=tuple(variable.name for variable in seen if not variable.domain.is_real),
             soft=tuple(variable.links[-1].parents for variable in self._reals),
         )
         tables = (link.table for link in self._runner.network.linked.variables.values())
         self._least_log = sum(math.log(table[table > 0].min()) for table in tables)
 
-    def finding(self) -> Finding:
+    def log_likelihood(self, refuse_rows: bool) -> Floats:
+        """Of the whole table, for each case of the outside parents."""
         counts, total = self._sample.counts, np.zeros(self._cells)
         cases = (self._runner.network.linked.cases(scope) for scope in self._request.soft)
         chunk = max(1, _CELLS_AT_ONCE // (self._cells + sum(cases)))
         for start in range(0, len(counts), chunk):
             rows = slice(start, start + chunk)
             logs = self._log_likelihoods(rows)
-            for row in np.flatnonzero(logs.max(axis=1) == -np.inf)[:1]:
+            for row in np.flatnonzero(logs.max(axis=1) == -np.inf)[: int(refuse_rows)]:
                 raise ImpossibleEvidence(mistakes.impossible_row(*self._sample.place(start + row)))
             logs *= counts[rows, np.newaxis]
             total += logs.sum(axis=0)
-        weights, scale = Weights.of_logs(total)
-        text = f"the rows of {spell(self._plate)}"
-        return Finding(self._outside, weights, text, log_scale=float(scale))
+        return total
 
     def _log_likelihoods(self, rows: slice) -> Floats:
         """log P(row | outside parents), with a column for each case of those parents."""
         batch, scale, least_logs = self._batch(rows)
         outcome = self._batches.run(self._request, batch)
-        shares = outcome.probabilities if self._outside else np.ones((batch.rows, 1))
+        shares = outcome.probabilities if self.outside else np.ones((batch.rows, 1))
         shares[outcome.mantissa == 0] = 0
         with np.errstate(divide="ignore"):
             logs = np.log(shares)
@@ -131,6 +145,6 @@ class _Part:
         if not batch.rows:
             return np.zeros(0)
         codes = np.column_stack([batch.codes, *np.unravel_index(cases, self._shape)])
-        request = Request((), self._request.observed + self._outside, soft=self._request.soft)
+        request = Request((), self._request.observed + self.outside, soft=self._request.soft)
         outcome = self._batches.run(request, Batch(codes, batch.likelihoods))
         return outcome.log_evidence

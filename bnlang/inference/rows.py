@@ -125,6 +125,7 @@ class Job:
         found, (mantissa, exponent) = likeliest(
             runner, *in_every_row(background, request, codes[:, used])
         )
+        mantissa[logs == -np.inf] = 0
         found[mantissa == 0] = UNKNOWN
         scale = math.fsum(finding.log_scale for finding in background)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -183,6 +184,9 @@ class Job:
         return np.array([len(self.world.network[name].domain) for name in self.observed], np.int32)
 
     def _shaped(self, given: ArrayLike) -> Codes:
+        columns = getattr(given, "column_names", getattr(given, "columns", ()))
+        if any(isinstance(each, str) for each in columns):
+            raise DataError(mistakes.frame_for_codes())
         try:
             codes = np.asarray(given)
         except ValueError:
@@ -191,8 +195,6 @@ class Job:
             wanted = f"{counted(len(self.observed), 'code')}, one for each observed variable"
             message = f"expected rows of {wanted}, but the shape is {codes.shape}"
             raise DataError(mistakes.bad_codes(message))
-        if type(given) is not np.ndarray:
-            self._check_names(given)
         if not codes.size:
             return codes.astype(np.int32)
         if codes.dtype.kind not in "iu":
@@ -202,12 +204,6 @@ class Job:
         if codes.dtype.kind == "u" and codes.itemsize == 8:  # the largest would pass for -1
             self._check_range(codes)
         return codes
-
-    def _check_names(self, frame: object) -> None:
-        columns = getattr(frame, "column_names", getattr(frame, "columns", ()))
-        names = tuple([each for each in columns if isinstance(each, str)])
-        if names != self.observed and not self.world.network.variables.keys().isdisjoint(names):
-            raise DataError(mistakes.codes_out_of_order(names, self.observed))
 
     def _check_range(self, codes: Codes) -> None:
         """The back ends find a code out of range at no cost, and this says which it was."""

@@ -50,6 +50,10 @@ class Runner:
     def on(self, network: Network) -> "Runner":
         return Runner(network, self.max_memory, self.threads)
 
+    @functools.cached_property
+    def at_ceiling(self) -> "Runner":
+        return self.on(self.network.at_ceiling())
+
     def renumbered(self, network: Network) -> "Runner":
         """On other numbers in the same tables, where what was found by searching still holds."""
         runner = self.on(network)
@@ -108,7 +112,12 @@ class Runner:
         planned = plan(self.network.linked, request, self.max_memory, effort, hints)
         if self._orders is not None:
             self._orders[request] = planned.orders
-        return Prepared(planned, Executable(planned.program, planned.cost, self.max_memory))
+
+        def ceiling() -> Executable:
+            return self.at_ceiling.prepare(replace(request, targets=()), for_batches).executable
+
+        check = ceiling if self.network.with_tails else None
+        return Prepared(planned, Executable(planned.program, planned.cost, self.max_memory, check))
 
 
 def in_every_row(

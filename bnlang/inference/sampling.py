@@ -29,7 +29,12 @@ def samples(
     request, batch = runner.request(findings, tuple((name,) for name in names))
     planned = runner.traced(plan_samples, request, False)
     tracer, chance = Tracer(planned.program, batch), np.random.default_rng(seed)
-    if not tracer.numbers(planned.program.evidence)[0].mantissa[0]:
+    evidence = (
+        runner.given(findings)
+        if runner.network.with_tails
+        else tracer.numbers(planned.program.evidence)[0]
+    )
+    if not evidence.mantissa[0]:
         raise impossible(runner, findings)
     chunk = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // (1 + len(planned.labels))))
     for start in range(0, max(1, count), chunk):

@@ -1,5 +1,6 @@
 """The named distributions. SciPy is slow to import, so that waits until one is worked out."""
 
+import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -29,15 +30,31 @@ class Family(NamedTuple):
     parameters: dict[str, Rule]
     is_continuous: bool
     make: Callable[..., Any]  # from `scipy.stats` and the parameters
+    support: Callable[..., tuple[Any, Any]] = lambda *_: (0, math.inf)  # from the parameters
 
 
 FAMILIES = {
-    "bernoulli": Family({"p": PROBABILITY}, False, lambda stats, p: stats.bernoulli(p)),
-    "binomial": Family(
-        {"n": COUNT, "p": PROBABILITY}, False, lambda stats, n, p: stats.binom(n, p)
+    "bernoulli": Family(
+        {"p": PROBABILITY}, False, lambda stats, p: stats.bernoulli(p), lambda p: (p == 1, p > 0)
     ),
-    "poisson": Family({"mean": NOT_NEGATIVE}, False, lambda stats, mean: stats.poisson(mean)),
-    "normal": Family({"mean": ANY, "sd": POSITIVE}, True, lambda stats, *both: stats.norm(*both)),
+    "binomial": Family(
+        {"n": COUNT, "p": PROBABILITY},
+        False,
+        lambda stats, n, p: stats.binom(n, p),
+        lambda n, p: (n * (p == 1), n * (p > 0)),
+    ),
+    "poisson": Family(
+        {"mean": NOT_NEGATIVE},
+        False,
+        lambda stats, mean: stats.poisson(mean),
+        lambda mean: (0, mean and math.inf),
+    ),
+    "normal": Family(
+        {"mean": ANY, "sd": POSITIVE},
+        True,
+        lambda stats, *both: stats.norm(*both),
+        lambda *_: (-math.inf, math.inf),
+    ),
     "lognormal": Family(
         {"log_mean": LOGARITHM, "log_sd": POSITIVE},
         True,
@@ -46,7 +63,12 @@ FAMILIES = {
     "exponential": Family(
         {"rate": POSITIVE}, True, lambda stats, rate: stats.expon(scale=1 / rate)
     ),
-    "beta": Family({"a": POSITIVE, "b": POSITIVE}, True, lambda stats, a, b: stats.beta(a, b)),
+    "beta": Family(
+        {"a": POSITIVE, "b": POSITIVE},
+        True,
+        lambda stats, a, b: stats.beta(a, b),
+        lambda *_: (0, 1),
+    ),
     "gamma": Family(
         {"shape": POSITIVE, "rate": POSITIVE},
         True,
@@ -73,6 +95,18 @@ def masses(distributions: Sequence[Distribution], domain: Domain) -> _Floats:
     if domain.edges:
         return _by_family(distributions, len(domain), lambda alike: _in_bins(alike, domain.edges))
     return _by_family(distributions, len(domain), lambda alike: _at(alike, domain.values or ()))
+
+
+def possible(distribution: Distribution, domain: Domain) -> NDArray[np.bool_]:
+    """The states whose mass is not exactly zero."""
+    low, high = map(float, FAMILIES[distribution.family].support(*distribution.arguments))
+    if domain.edges:
+        edges = np.array(domain.edges)
+        edges = edges if distribution.is_continuous else np.ceil(edges)
+        inside = edges.clip(low, high + (not distribution.is_continuous))
+        return np.asarray(inside[:-1] < inside[1:])
+    points = np.array(domain.values, np.float64)
+    return np.asarray((low <= points) & (points <= high) & (points % 1 == 0))
 
 
 def log_densities(distributions: Sequence[Distribution], values: _Floats) -> _Floats:

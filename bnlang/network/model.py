@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bnlang.errors import ModelError, Span, TooLarge
-from bnlang.network import limits, mistakes
+from bnlang.network import limits, mistakes, tails
 from bnlang.network.contraction import contract, spread
 from bnlang.network.distributions import Distribution
 from bnlang.network.domain import Domain
@@ -75,6 +75,7 @@ class Variable:
     doc: str = ""
     plate: str | None = None
     written_numbers: int | None = field(default=None, repr=False)  # if not a plain table's
+    vanished: tails.Cells | None = field(default=None, repr=False)  # of a plain or open table
     # From another tool's file, and only for writing it out:
     caption: str = field(default="", repr=False)  # the first line of `doc`, if that is a title
     position: Position | None = field(default=None, repr=False)
@@ -219,11 +220,31 @@ class Network:
             replace(x, definition=np.asarray(x.discrete_table, float)) for x in opened
         )
 
+    @cached_property
+    def with_tails(self) -> frozenset[str]:
+        """The variables whose tables have vanished cells."""
+        variables = self.variables.items()
+        return frozenset(name for name, each in variables if each.links[-1].vanished is not None)
+
+    def at_ceiling(self) -> "Network":
+        """With the most that each vanished cell could be, so that no evidence is likelier."""
+        return self.extended(_at_ceiling(self[name]) for name in self.with_tails)
+
     def cut_above(self, names: Iterable[str]) -> "Network":
         """The network under `do`: these variables lose their parents, and favour no state."""
         return self.extended(_uniform_root(self[name]) for name in names)
 
 
+def _at_ceiling(variable: Variable) -> Variable:
+    own = variable.definition
+    if isinstance(own, Chain):
+        own = own._replace(links=(*own.links[:-1], _at_ceiling(own.links[-1])))
+    elif isinstance(own, np.ndarray) and variable.vanished is not None:
+        own = own + tails.CEILING * variable.vanished
+    return replace(variable, definition=own, vanished=None)
+
+
 def _uniform_root(variable: Variable) -> Variable:
     states = len(variable.domain)
-    return replace(variable, parents=(), definition=np.full(states, 1 / states), as_written=None)
+    even = np.full(states, 1 / states)
+    return replace(variable, parents=(), definition=even, vanished=None, as_written=None)

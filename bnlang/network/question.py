@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bnlang.errors import Span
 from bnlang.network.model import Floats, Variable
@@ -27,6 +28,15 @@ class Weights(NamedTuple):
     @classmethod
     def of_state(cls, position: int, states: int) -> "Weights":
         return cls.of(np.eye(1, states, position)[0])
+
+    def vanishing(self, unsure: NDArray[np.bool_], logs: Floats) -> "Weights":
+        """Some are only known to be under e^logs. They are zero, and their exponents say so."""
+        bits = np.ceil(logs / math.log(2)).clip(_LOWEST_EXPONENT + 1, -1)
+        return Weights(self.mantissa * ~unsure, np.where(unsure, bits, self.exponent))
+
+    def at_ceiling(self) -> "Weights":
+        unsure = (self.mantissa == 0) & (self.exponent > _LOWEST_EXPONENT) & (self.exponent < 0)
+        return Weights(self.mantissa + unsure, self.exponent)
 
     def share_of(self, whole: "Weights") -> Fraction:
         """Of the first number of each. A Fraction holds what is far below the smallest double."""
@@ -59,7 +69,8 @@ class Finding:
     def state(self) -> int | None:
         """The position of the one state that is left, if this is a plain observation."""
         (possible,) = self.weights.mantissa.nonzero()
-        return int(possible[0]) if len(possible) == len(self.variables) == 1 else None
+        is_plain = len(possible) == len(self.variables) == 1 and not self.weights.exponent.any()
+        return int(possible[0]) if is_plain else None
 
 
 class Reading(NamedTuple):

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Collection
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 from bnlang.errors import ModelError
@@ -31,8 +32,7 @@ def compare_states(evaluator: "Evaluator", node: tree.Comparison) -> Term | None
     first = evaluator.subject(left)
     if relation in ("in", "not in"):
         if first is None:
-            evaluator.term(left)
-            raise ModelError(mistakes.expected(left.span, "a variable before `in`"))
+            return _number_among(evaluator, node)
         return _among(first, set(evaluator.members(first, right)), relation == "in")
     if first and (term := _with_state(evaluator, first, relation, right)):
         return term
@@ -41,12 +41,29 @@ def compare_states(evaluator: "Evaluator", node: tree.Comparison) -> Term | None
         return term
     if not (first and second and relation in ("=", "!=")):
         return None
+    if first.domain.edges != second.domain.edges and first.domain.edges and second.domain.edges:
+        raise ModelError(mistakes.other_bins(span, first.name, second.name))
     sides = [_state_names(first), _state_names(second)]
     if set(sides[0].values).isdisjoint(sides[1].values):
         if first.domain.values and second.domain.values:
             return None
         raise ModelError(mistakes.no_common_state(span, first.name, second.name))
     return evaluator.apply(span, Kind.TRUTH, RELATIONS[relation], *sides)
+
+
+def _number_among(evaluator: "Evaluator", node: tree.Comparison) -> Term:
+    span, relation, left, right = node
+    term = evaluator.number(left)
+    if isinstance(right, tree.Interval):
+        ranges: list[tuple[Any, Any]] = [evaluator.bounds(right)]
+    else:
+        items = right.items if isinstance(right, tree.Set) else (right,)
+        ranges = [(value, value) for value in map(evaluator.constant, items)]
+
+    def holds(value: Fraction) -> bool:
+        return any(low <= value <= high for low, high in ranges) == (relation == "in")
+
+    return evaluator.apply(span, Kind.TRUTH, holds, term)
 
 
 def _with_state(

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from bnlang.errors import Abandoned, ModelError, Report, Span
-from bnlang.network import BOOLEAN, Densities, Floats, Open, Variable
+from bnlang.network import BOOLEAN, Densities, Floats, Open, Variable, tails
 from bnlang.network.budget import Budget
 from bnlang.network.mistakes import repeated
 from bnlang.semantics import mistakes
@@ -36,8 +36,10 @@ class Definer:
         self._memory, self.budget = memory, Budget()
         for name, table in tables.items():
             scope.note(table.name.span, "table", name, declares=True)
+        self.used: set[str] = set()  # shared tables
         self.uses: dict[str, dict[str, Span]] = {}  # where each variable names its parents
         self._expanded: dict[Hashable, Floats | Densities | Open] = {}
+        self._vanished: dict[int, tails.Cells] = {}  # by the identity of one of those
         self._tied: dict[Span, tuple[str, Hashable]] = {}  # each `?`'s first user, and its shape
 
     def heading(self, name: str, definition: tree.Definition, place: Place) -> Heading:
@@ -80,7 +82,9 @@ class Definer:
                 raise ModelError(mistakes.untied(opening.span, first, subject.name))
         parents = tuple([parent.name for parent in listed])
         written = sum(len(x.arguments) for x in table[1]) if isinstance(table, Densities) else None
-        return Variable(*subject, parents, table, doc, place.plate, written)
+        return Variable(
+            *subject, parents, table, doc, place.plate, written, self._vanished.get(id(table))
+        )
 
     def _shared_table(self, body: tree.Formula) -> tree.SharedTable | None:
         node = body.expression
@@ -98,6 +102,7 @@ class Definer:
         if name.text not in self._tables and name.text not in self._scope:
             raise self._scope.unknown(name, "distribution or table", [*self._tables, *BUILT_IN])
         if name.text in self._tables:
+            self.used.add(name.text)
             self._scope.note(name.span, "table", name.text)
         return self._tables.get(name.text)
 
@@ -131,7 +136,10 @@ class Definer:
             found = self._memory.recall(lasting)
             if found is None:
                 found = expand_table(table, heading.subject, heading.listed, scope, self._report)
-            if self._report.remarks == remarks:
+                marked = found.placeholder if isinstance(found, Open) else found
+                if (vanished := tails.take_marks(marked)) is not None:
+                    self._vanished[id(found)] = vanished
+            if self._report.remarks == remarks and id(found) not in self._vanished:
                 self._memory.keep(lasting, found)
             self._expanded[own] = found
         return self._expanded[own]
@@ -152,7 +160,8 @@ class Definer:
         parents = tuple([each.name for each in listed] if definition.parents else mentioned)
         shape = tuple([len(scope.domains[name] or ()) for name in (*parents, subject.name)])
         chain = gates.chain(last, parents, shape)
-        return Variable(*subject, parents, chain, doc, place.plate, written)
+        vanished = last.vanished if chain is last.definition else None
+        return Variable(*subject, parents, chain, doc, place.plate, written, vanished)
 
     def _compare(
         self, listed: Sequence[Subject], mentioned: Mapping[str, Span], places: Mapping[str, Span]

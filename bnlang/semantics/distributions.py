@@ -1,14 +1,17 @@
 """Whether named distributions fit a variable, and the rows that they make for it."""
 
+import sys
 from collections.abc import Sequence
 
 import numpy as np
 
 from bnlang.errors import ModelError, Span
-from bnlang.network import Floats, rows
-from bnlang.network.distributions import Distribution, masses
+from bnlang.network import Floats, rows, tails
+from bnlang.network.distributions import Distribution, masses, possible
 from bnlang.semantics import mistakes
 from bnlang.semantics.states import Subject
+
+_LEAST_KEPT = 1e-280  # by `truncated`; any less, and what vanished would count beside it
 
 
 def rows_of(distributions: Sequence[Distribution], subject: Subject, span: Span) -> Floats:
@@ -19,9 +22,14 @@ def rows_of(distributions: Sequence[Distribution], subject: Subject, span: Span)
     found = masses(distributions, domain)
     inside = found.sum(axis=1)
     may_lose = np.array([each.truncated for each in distributions])
-    for index in np.flatnonzero(~np.where(may_lose, inside > 0, inside >= 1 - rows.ROUNDING))[:1]:
+    for index in np.flatnonzero(
+        ~np.where(may_lose, inside > _LEAST_KEPT, inside >= 1 - rows.ROUNDING)
+    )[:1]:
         raise ModelError(mistakes.lost_mass(span, distributions[index], name, 1 - inside[index]))
-    return rows.rescaled(found)
+    vanished = found < sys.float_info.min
+    for index in np.flatnonzero(vanished.any(axis=1)).tolist():
+        vanished[index] &= possible(distributions[index], domain)
+    return tails.marked(rows.rescaled(found), vanished)
 
 
 def check_for_real(distributions: Sequence[Distribution], subject: Subject, span: Span) -> None:

@@ -33,6 +33,12 @@ class RowReader:
             case tree.Numbers(span):
                 return self._plain(span)
             case tree.Certain(_, state):
+                if (
+                    isinstance(state, tree.Number)
+                    and not state.span.text.isdigit()
+                    and self._subject.domain.find(state.span.text) is None
+                ):
+                    raise ModelError(mistakes.number_for_state(state.span))
                 certain = Evaluator(self._scope).state(self._subject, state)
                 return [float(position == certain) for position in range(self._states)]
             case tree.Entries(span, [tree.Name(_, "uniform")]):

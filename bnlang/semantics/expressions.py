@@ -43,8 +43,11 @@ _TRUTHS = {"true": True, "false": False}
 class Evaluator:
     """Without `gates`, an expression must be constant: it may not mention a variable."""
 
-    def __init__(self, scope: Scope, gates: Gates | None = None) -> None:
-        self.scope, self.gates = scope, gates
+    def __init__(
+        self, scope: Scope, gates: Gates | None = None, whole: Expression | None = None
+    ) -> None:
+        """The variables in the `whole` expression give states their values."""
+        self.scope, self.gates, self._whole = scope, gates, whole
 
     def constant(self, node: Expression) -> Fraction:
         (value,) = self.settled(self.number(node)).values
@@ -111,6 +114,9 @@ class Evaluator:
             if subject.domain.values is None:
                 raise ModelError(mistakes.no_values(node.span, *subject))
             return Term.of_variable(subject.name, Kind.NUMBER, subject.domain.values)
+        if isinstance(inner := tree.ungrouped(node), tree.Conditional):
+            test, branches = self.truth(inner.test), map(self.number, (inner.then, inner.otherwise))
+            return self.choose(inner.span, test, *branches)
         return self._counted(self.term(node), node.span)
 
     def truth(self, node: Expression) -> Term:
@@ -153,9 +159,12 @@ class Evaluator:
             raise ModelError(mistakes.misplaced_call(place, name))
         parameters = list(FAMILIES[name].parameters) if name in FAMILIES else ["x"]
         is_variadic = name in numbers.VARIADIC or name == "count"
-        if given or (
-            len(arguments) < (name != "count") if is_variadic else len(arguments) != len(parameters)
-        ):
+        fits = (
+            len(arguments) >= (name != "count")
+            if is_variadic
+            else len(arguments) == len(parameters)
+        )
+        if given or not fits or any(self._is_keyword(each, parameters) for each in arguments):
             form = "x, y, ..." if is_variadic else ", ".join(parameters)
             raise ModelError(mistakes.usage(span, name, f"{name}({form})"))
         if name == "truncated":
@@ -175,6 +184,13 @@ class Evaluator:
         return functools.reduce(
             functools.partial(self.arithmetic, span, numbers.VARIADIC[name]), terms
         )
+
+    def _is_keyword(self, argument: Expression, parameters: list[str]) -> bool:
+        """As in `normal(mean = 2, sd = 3)`."""
+        match argument:
+            case tree.Comparison(_, "=", tree.Name(_, text)):
+                return text in parameters and text not in self.scope
+        return False
 
     def comparison(self, node: tree.Comparison) -> Term:
         span, relation, left, right = node
@@ -199,7 +215,8 @@ class Evaluator:
                 states = [domain.states[position] for domain, position in case if domain]
                 shown = domains and all(domains)
                 label = f"when {case_text(term.variables, states)}" if shown else ""
-                raise ModelError(replace(value.diagnostic, label=label))
+                fault = replace(value.diagnostic, label=label)
+                raise ModelError(mistakes.in_one_case(fault) if shown else fault)
         return term
 
     def _holds(self, relation: str, left: Fraction, right: Fraction) -> bool:
@@ -244,25 +261,28 @@ class Evaluator:
             return Term(Kind.NUMBER, (self.scope.parameter(name),))
         if name.text not in self.scope and not self.gates:
             raise self.scope.unknown(name, "parameter", self.scope.parameters)
-        if name.text not in self.scope and (value := self._value_of_state(name)) is not None:
+        if name.text not in self.scope and (value := self.value_of_state(name)) is not None:
             return Term(Kind.NUMBER, (value,))
         _, domain = self.variable(name)
         if domain.is_boolean:
-            truths = [state.lower() == "true" for state in domain.states]
+            truths = list(map(bool, domain.values or ()))
             return Term.of_variable(name.text, Kind.TRUTH, truths)
         return Term.of_variable(name.text, Kind.STATE, domain.states)
 
-    def _value_of_state(self, name: tree.Name) -> Fraction | None:
-        """In `max(A, B) == high`: the value that the variables mentioned so far agree on."""
+    def value_of_state(self, name: tree.Name) -> Fraction | None:
+        """In `max(A, B) == high`: the value that the variables around it agree on."""
         span, state = name
-        domains = [self.scope.domains[each] for each in self.gates.mentioned] if self.gates else []
+        around = tree.names_in(self._whole) if self._whole else ()
+        domains = [self.scope.domains.get(each.text) for each in around]
         having = [
             each for each in domains if each and each.declared_values and state in each.positions
         ]
         for domain in having:
             self.scope.note_state(span, domain, domain.positions[state])
         values = {each.declared_values[each.positions[state]] for each in having}
-        return values.pop() if len(values) == 1 else None
+        if len(values) > 1:
+            raise ModelError(mistakes.state_with_two_values(span))
+        return values.pop() if values else None
 
     def _operation(self, node: tree.Operation) -> Term:
         logical = node.operators[0] in ("and", "or")

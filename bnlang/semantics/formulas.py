@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from bnlang.errors import ModelError, Span
-from bnlang.network import Densities, Floats, Variable, limits
+from bnlang.network import Densities, Floats, Variable, limits, tails
 from bnlang.network.distributions import Distribution
 from bnlang.network.domain import number_text
 from bnlang.network.mistakes import unknown_state
@@ -28,7 +28,7 @@ def define_by_formula(
     body: tree.Formula, subject: Subject, scope: Scope, gates: Gates
 ) -> tuple[Variable, int]:
     """The last link of the variable's chain, and how many free numbers it has."""
-    node, evaluator = tree.ungrouped(body.expression), Evaluator(scope, gates)
+    node, evaluator = tree.ungrouped(body.expression), Evaluator(scope, gates, body.expression)
     if body.operator == "~" and isinstance(node, tree.Call) and node.function.text in NOISY_GATES:
         gates.noisy = noisy_gate(node, subject, evaluator, gates)
         written = len(node.arguments) * (len(subject.domain) - 1)
@@ -52,7 +52,8 @@ def define_by_formula(
     numbers = sum(
         isinstance(each, tree.Number) or _is_parameter(each, scope) for each in tree.walk(node)
     )
-    return Variable(*subject, term.variables, definition), numbers if body.operator == "~" else 0
+    last = Variable(*subject, term.variables, definition, vanished=tails.take_marks(definition))
+    return last, numbers if body.operator == "~" else 0
 
 
 def _is_parameter(node: tree.Expression, scope: Scope) -> bool:
@@ -105,12 +106,24 @@ def _position(node: tree.Expression, subject: Subject, evaluator: Evaluator) -> 
     by_value = (
         source and source.domain.values and domain.positions.keys().isdisjoint(source.domain.states)
     )
+    _check_state_values(node, subject, evaluator)
     term = evaluator.number(node) if by_value else evaluator.term(node)
     if term.kind is Kind.DISTRIBUTION:
         raise ModelError(
             mistakes.expected(node.span, "a state", "a distribution follows `~`, not `=`")
         )
     return evaluator.apply(node.span, Kind.NUMBER, lambda x: _located(x, subject, node.span), term)
+
+
+def _check_state_values(node: tree.Expression, subject: Subject, evaluator: Evaluator) -> None:
+    """In the result `max(A, high)`, `high` could be A's state or the result's."""
+    domain = subject.domain
+    if isinstance(node, tree.Name) and node.text not in evaluator.scope:
+        position, value = domain.positions.get(node.text), evaluator.value_of_state(node)
+        if position is not None and domain.values and value not in (None, domain.values[position]):
+            raise ModelError(mistakes.state_with_two_values(node.span))
+    for child in () if isinstance(node, tree.Comparison) else tree.children(node):
+        _check_state_values(child, subject, evaluator)
 
 
 def _located(value: Fraction | bool | str, subject: Subject, span: Span) -> Value:

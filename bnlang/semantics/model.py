@@ -12,6 +12,7 @@ from bnlang.semantics.definitions import Definer, Heading
 from bnlang.semantics.domains import Domains
 from bnlang.semantics.indices import one_name
 from bnlang.semantics.memory import Memory
+from bnlang.semantics.mistakes import unused_table
 from bnlang.semantics.parameters import Setting, evaluate_parameters
 from bnlang.semantics.scope import Doubts, Scope
 from bnlang.semantics.sources import Parse, ReadInclude, Sources
@@ -105,6 +106,11 @@ def examine(
             scope.domains[name] = domains.of(definition.domain, place)
     definer = Definer(declarations.tables, scope, report, memory)
     variables = _define(definitions, definer, sources, report)
+    own_tables = (x for x in sources.files[source].statements if isinstance(x, tree.SharedTable))
+    if not report.failures:  # an included file may offer more than is used
+        report.add(
+            *(unused_table(x.name.span) for x in own_tables if x.name.text not in definer.used)
+        )
     assertions = []
     for statement, place in instances:
         if isinstance(statement, tree.Assert):

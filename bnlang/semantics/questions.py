@@ -40,7 +40,7 @@ _FORMS = {
 def resolve_question(call: tree.Call, scope: Scope) -> Question:
     if call.function.text == "independent":
         return _independence(call, scope)
-    return _ProbabilityReader(scope).read(call)
+    return _ProbabilityReader(call, scope).read()
 
 
 def _independence(call: tree.Call, scope: Scope) -> Independence:
@@ -82,15 +82,15 @@ class _Side:
 
 
 class _ProbabilityReader:
-    def __init__(self, scope: Scope) -> None:
-        self._scope, self._gates = scope, Gates("", Budget())
+    def __init__(self, call: tree.Call, scope: Scope) -> None:
+        self._call, self._scope, self._gates = call, scope, Gates("", Budget())
         self._asked, self._given = _Side(), _Side()
         self._intervened: dict[str, Span] = {}
         self._readings: dict[str, Reading] = {}
         self._notes: list[str] = []
 
-    def read(self, call: tree.Call) -> Probability:
-        function = call.function.text
+    def read(self) -> Probability:
+        call, function = self._call, self._call.function.text
         each_alone = function != "E" and any(isinstance(x, tree.Star) for x in call.arguments)
         if not call.arguments or ((each_alone or function == "E") and len(call.arguments) > 1):
             raise ModelError(mistakes.usage(call.span, function, _FORMS[function]))
@@ -136,7 +136,7 @@ class _ProbabilityReader:
 
     def _summands(self, node: tree.Expression, sign: int) -> list[Summand]:
         """The mean of a sum is the sum of the means, so no term need meet another."""
-        evaluator = Evaluator(self._scope, self._gates)
+        evaluator = Evaluator(self._scope, self._gates, self._call)
         match tree.ungrouped(node):
             case tree.Operation(_, operands, operators) if operators[0] in "+-":
                 signs = (sign if each == "+" else -sign for each in ("+", *operators))
@@ -226,7 +226,7 @@ class _ProbabilityReader:
                 raise ModelError(unknown_state(span, number_text(value), name, domain))
             self._notes.append(f"{text} is in the bin {domain.states[position]}")
             return Finding((name,), Weights.of_state(position, len(domain)), text, span)
-        evaluator = Evaluator(self._scope, self._gates)
+        evaluator = Evaluator(self._scope, self._gates, self._call)
         term = evaluator.settled(evaluator.truth(node))
         if not term.variables:
             raise ModelError(mistakes.expected(span, "an event that mentions a variable"))

@@ -6,7 +6,7 @@ from bnlang.errors import ModelError
 from bnlang.network import Domain
 from bnlang.network.mistakes import unknown_state
 from bnlang.semantics import mistakes
-from bnlang.syntax.tree import Expression, Name, Number, Prefix
+from bnlang.syntax.tree import Comparison, Expression, Name, Number, Prefix
 
 
 def state_spelling(node: Expression) -> str | None:
@@ -30,8 +30,9 @@ class Subject(NamedTuple):
     def state(self, node: Expression) -> int:
         text = state_spelling(node)
         if text is None:
+            advice = "write the state alone" * isinstance(node, Comparison)
             raise ModelError(
-                mistakes.expected(node.span, f"a state of {mistakes.named(self.name)}")
+                mistakes.expected(node.span, f"a state of {mistakes.named(self.name)}", advice)
             )
         position = self.domain.find(text)
         if position is None:

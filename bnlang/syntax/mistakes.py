@@ -43,6 +43,7 @@ _IN_A_HEADING = {
     "(": "define a variable as `Name | Parent < ... >`; to test the model, start with `assert`",
 }
 _FALSE_LINE_END = re.compile(r"([\v\u2028\u2029])[^#\v\u2028\u2029]*?(?:[:<=] *[0-9.?]|->)")
+_STARTS_A_VALUE = re.compile(r"[ \t]+[\w(\"]")
 _WORD = re.compile(r"\w")
 
 
@@ -151,6 +152,14 @@ def _advice(found: Span, accepted: set[str], before: list[Span]) -> str:
         return f"write `{_LOOKALIKES[text]}` instead"
     if text == "*" and "NUMBER" in accepted:
         return "a power is `^`" if previous == "*" else "in a label, `_` matches any state"
+    if (
+        text in ("and", "or", "then", "else")
+        and not before
+        and _STARTS_A_VALUE.match(found.source.text, found.end)
+    ):
+        return f"to continue a formula, end the line above with `{text}`, or put it all in `( )`"
+    if text == "not" and previous in ("=", "==", "!="):
+        return "put it in parentheses: `(not A)`"
     if text == "not" and "BLANK" in accepted:
         return "a label is a state of the parent, such as `true` or `false`"
     if text[0] in "<>=" and "AND" in accepted:

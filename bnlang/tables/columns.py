@@ -11,7 +11,7 @@ from bnlang.tables import mistakes
 from bnlang.tables.spreadsheets import unguarded
 
 _MOST_PAIRS_COMPARED = 2**14
-_DIGITS = re.compile("[0-9]+")
+_NUMBER = re.compile("[1-9][0-9]*")
 
 
 def folded(text: str) -> str:
@@ -50,9 +50,13 @@ def warn_of_near_misses(
     spare = [column for index, column in enumerate(header) if index not in used]
     pairs = []
     for column in spare[: _MOST_PAIRS_COMPARED // len(absent)] if absent else ():
-        # `Day10` is no slip for `Day11`.
-        alike = [name for name in absent if _DIGITS.findall(name) == _DIGITS.findall(column)]
+        alike = [name for name in absent if _outline(name) == _outline(column)]
         if name := closest(column[:100], alike, likeness):
             pairs.append((column, name))
     if pairs:
         warnings.warn(BnWarning(mistakes.near_misses(table, pairs)), stacklevel=5)
+
+
+def _outline(name: str) -> tuple[str, list[str]]:
+    """`Day10` is no slip for `Day11`, nor `Wage` for `Age`."""
+    return folded(name)[:1], _NUMBER.findall(name)

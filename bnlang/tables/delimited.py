@@ -1,10 +1,9 @@
-"""CSV as people save it: any of four separators, and perhaps a title above the header."""
+"""The rows of CSV as people save it."""
 
 import csv
 import io
-import itertools
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,37 +12,8 @@ from numpy.typing import NDArray
 
 from bnlang.errors import DataError
 from bnlang.tables import mistakes
-from bnlang.tables.columns import folded
 from bnlang.tables.cutting import occurrences
 from bnlang.tables.table import Table, blank_rows
-
-_SEPARATORS = ",;\t|"
-_MOST_ROWS_ABOVE_THE_HEADER = 50
-
-
-class Header(NamedTuple):
-    cells: list[str]
-    separator: str
-    row: int
-    lines_above: int
-    lines: int  # up to its end
-    variables: int  # that it names
-
-    @property
-    def width(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells)
-
-
-def find_header(head: str, names: Collection[str]) -> Header:
-    """The first row that names a variable, unless it is a title above one that is wider."""
-    wanted = set(map(folded, names))
-    rows = [row for separator in _SEPARATORS for row in _first_rows(head, separator, wanted)]
-    rows.sort(key=lambda row: (not row.variables, row.lines_above, -row.variables, -row.width))
-    if not rows:
-        return Header([], ",", 1, 0, 0, 0)
-    first = rows[0]
-    fewest = 1 if first.width == 1 else first.variables + 1
-    return next((row for row in rows if row.variables >= fewest and row.width > first.width), first)
 
 
 class Extent(NamedTuple):
@@ -75,18 +45,6 @@ def parse_rows(
     if empty and len(header) > 1:
         table = table.only(~np.isin(np.arange(len(frame)), empty))
     return table, Extent(len(frame), (first_row + short).tolist())
-
-
-def _first_rows(head: str, separator: str, wanted: set[str]) -> Iterator[Header]:
-    rows = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
-    above = 0
-    try:
-        for row, cells in enumerate(itertools.islice(rows, _MOST_ROWS_ABOVE_THE_HEADER), start=1):
-            named = len(wanted.intersection(map(folded, cells)))
-            yield Header(cells, separator, row, above, rows.line_num, named)
-            above = rows.line_num
-    except csv.Error:  # a cell too long to be in a header
-        return
 
 
 def _without_spaces_before_quotes(body: bytes, separator: str) -> bytes:

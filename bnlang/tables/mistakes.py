@@ -34,12 +34,6 @@ def short_rows(table: str, count: int, first: int) -> Diagnostic:
     )
 
 
-def own_input(path: str) -> Diagnostic:
-    return Diagnostic(
-        "file", "this file is an input, which is never overwritten", Source(path).whole
-    )
-
-
 def near_misses(table: str, pairs: Sequence[tuple[str, str]]) -> Diagnostic:
     columns, names = (quoted(each, "or") for each in zip(*pairs, strict=True))
     return Diagnostic(
@@ -168,6 +162,12 @@ def two_variables(table: str, column: str, first: str, second: str) -> Diagnosti
 def count_is_a_variable(table: str) -> Diagnostic:
     message = "the column `count` could be a variable, or how often a row stands"
     return Diagnostic("columns", message, Source(table).whole, help="rename the variable")
+
+
+def count_by_another_name(table: str, column: str) -> Diagnostic:
+    message = f"each row counts once, and the column `{column}` is not used"
+    advice = "if it says how often its row stands, name it `count`"
+    return Diagnostic("columns", message, Source(table).whole, help=advice, severity="warning")
 
 
 def bad_cell(

@@ -30,8 +30,7 @@ def write_samples(
     kind: str | None,
     progress: Callable[[int], object],  # gets the rows so far
 ) -> None:
-    kind = kind or (table_kind(out) if isinstance(out, str | os.PathLike) else "csv")
-    writer = Writer("the samples", kind, [each.name for each in variables], {})
+    writer = Writer("the samples", table_kind(out, kind), [each.name for each in variables], {})
 
     def pieces() -> Iterator[Encoded]:
         rows = 0

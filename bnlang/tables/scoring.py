@@ -16,7 +16,7 @@ from bnlang.errors import BnWarning, DataError
 from bnlang.errors.wording import VERY_LIKE
 from bnlang.inference.evidence import Unknown
 from bnlang.inference.rows import Job
-from bnlang.network import Floats
+from bnlang.network import Domain, Floats
 from bnlang.tables import mistakes
 from bnlang.tables.columns import bind, warn_of_near_misses
 from bnlang.tables.frames import Frame, is_dask
@@ -52,7 +52,7 @@ class Scorer:
         cls, job: Job, table: Frame | TableFiles, unknown: Unknown, threads: int | None = None
     ) -> "Scorer":
         """A job that leaves open which variables are which takes that from the columns."""
-        names, targets = variable_names(job), set(job.targets)
+        names, targets = domains_of(job), set(job.targets)
         bound = bind(table.name, table.header, names)
         is_open = len(job.observed) == len(names) and all(
             name in targets or job.world.network[name].domain.is_real for name in names
@@ -110,8 +110,10 @@ class Scorer:
         return frame.extended(added)
 
 
-def variable_names(job: Job) -> dict[str, None]:
-    return {name: None for name, each in job.world.network.variables.items() if not each.plate}
+def domains_of(job: Job) -> dict[str, Domain]:
+    return {
+        name: each.domain for name, each in job.world.network.variables.items() if not each.plate
+    }
 
 
 def score_frame(job: Job, given: Any, unknown: Unknown, threads: int | None) -> Any:

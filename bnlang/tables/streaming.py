@@ -17,7 +17,7 @@ from bnlang.inference.evidence import Unknown
 from bnlang.inference.rows import Job
 from bnlang.tables import mistakes
 from bnlang.tables.pieces import Piece
-from bnlang.tables.scoring import Scorer, variable_names
+from bnlang.tables.scoring import Scorer, domains_of
 from bnlang.tables.table import Table, blank_rows
 from bnlang.tables.table_files import TableFiles
 from bnlang.tables.workers import each_result
@@ -76,13 +76,13 @@ def score_files(
     progress: Callable[[float], object] | None,
 ) -> Summary:
     threads = job.world.runner.threads
-    with contextlib.closing(TableFiles(data, variable_names(job))) as table:
+    with contextlib.closing(TableFiles(data, domains_of(job))) as table:
         if isinstance(out, str | os.PathLike) and files.is_among(out, table.paths):
-            raise DataError(mistakes.own_input(os.fspath(out)))
+            raise DataError(files.own_input(out))
         # A worker runs a piece on each of its threads.
         scorer = Scorer.of(job, table, unknown, 1 if scheduler else threads)
         scorer.check_room(table)
-        kind = kind or _kind_for(out, table)
+        kind = _kind_for(out, kind, table)
         header = [*table.header, *scorer.added]
         writer = Writer(table.name, kind, header, table.metadata, not table.is_parquet)
         bound = set(scorer.columns.values())
@@ -108,12 +108,11 @@ def _rows_in_a_piece(scorer: Scorer) -> int:
     return max(_FEWEST_ROWS, most)
 
 
-def _kind_for(out: files.PathLike | BinaryIO, table: TableFiles) -> str:
-    if not isinstance(out, str | os.PathLike):
-        return "csv"
-    if files.is_folder(out) and files.suffix_of(out) not in (".csv", ".parquet"):
-        return "parquet" if table.is_parquet else "csv"
-    return table_kind(out)
+def _kind_for(out: files.PathLike | BinaryIO, kind: str | None, table: TableFiles) -> str:
+    is_folder = isinstance(out, str | os.PathLike) and files.is_folder(out)
+    if is_folder and files.suffix_of(str(out)) not in (".csv", ".parquet"):
+        return kind or ("parquet" if table.is_parquet else "csv")
+    return table_kind(out, kind)
 
 
 def _counted(

@@ -3,13 +3,14 @@
 import glob
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
 from bnlang import files
 from bnlang.errors import DataError
+from bnlang.network import Domain
 from bnlang.tables import mistakes
 from bnlang.tables.parquet_file import ParquetFile
 from bnlang.tables.pieces import Piece
@@ -22,7 +23,7 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 def paths_of(given: files.Paths) -> list[str]:
     """A file, the files under a folder, or those that a pattern matches; part 2 before part 10."""
     if not isinstance(given, str | os.PathLike):
-        return [path for each in given for path in paths_of(each)] or paths_of("")
+        return [path for each in given for path in paths_of(each)]
     name = os.fspath(given)
     if os.path.isdir(name):  # noqa: PTH112
         found = glob.glob(os.path.join(glob.escape(name), "**"), recursive=True)  # noqa: PTH118, PTH207
@@ -43,11 +44,11 @@ def _with_numbers_padded(name: str) -> str:
 
 
 class TableFiles:
-    """`names` are the columns that are hoped for, which tell a header from a title."""
+    """`domains` are of the columns that are hoped for, which tell a header from a title."""
 
-    def __init__(self, given: files.Paths, names: Collection[str]) -> None:
+    def __init__(self, given: files.Paths, domains: Mapping[str, Domain]) -> None:
         self._given = os.fspath(given) if isinstance(given, str | os.PathLike) else ""
-        self._names, self.paths = names, paths_of(given)
+        self._domains, self.paths = domains, paths_of(given)
         self._part = self._open(self.paths[0])
         self.name, self.header = self.paths[0], self._part.header
         self.is_parquet = isinstance(self._part, ParquetFile)
@@ -75,7 +76,7 @@ class TableFiles:
             try:
                 if stream.content.peek(4).startswith(b"PAR1"):
                     return ParquetFile(path, stream, self._keys(path))
-                return TextFile(path, stream, self._names)
+                return TextFile(path, stream, self._domains)
             except BaseException:
                 stream.close()
                 raise

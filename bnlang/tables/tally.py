@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from bnlang.errors import DataError
+from bnlang.errors import BnWarning, DataError
 from bnlang.errors.wording import LIKE
 from bnlang.inference.evidence import Unknown
 from bnlang.inference.plates import Sample
 from bnlang.network import Domain, Floats
 from bnlang.network.distinct import distinct_rows
 from bnlang.tables import mistakes
-from bnlang.tables.columns import bind, warn_of_near_misses
+from bnlang.tables.columns import bind, folded, warn_of_near_misses
 from bnlang.tables.frames import Frame, is_dask
 from bnlang.tables.table import Table, blank
 from bnlang.tables.table_files import TableFiles
@@ -24,6 +25,7 @@ from bnlang.tables.values import read_columns, read_counts
 from bnlang.tables.workers import each_result
 
 _COUNT = "count"
+_LIKE_COUNT = ("counts", "n", "size", "len", "freq", "frequency", "weight", "0")  # pandas may say 0
 _ROWS_IN_A_PIECE = 2**20
 
 
@@ -123,11 +125,15 @@ def tally(
         header, names, grouper = frame.header, [name], _Grouper.of(frame, plate, domains, unknown)
         groups = _total([grouper(frame.table(range(len(header))))])
     used = set(grouper.bound.values())
+    unused = tuple(column for index, column in enumerate(header) if index not in used and column)
+    if _COUNT not in grouper.bound and (groups.counts == 1).all():
+        for column in [each for each in unused if folded(each) in _LIKE_COUNT][:1]:
+            warnings.warn(BnWarning(mistakes.count_by_another_name(names[0], column)), stacklevel=4)
     columns = dict(zip(grouper.domains, groups.values.T, strict=True))
     return Tally(
         Sample(columns, groups.counts, names, groups.places),
         tuple(column for index, column in enumerate(header) if index in used),
-        tuple(column for index, column in enumerate(header) if index not in used and column),
+        unused,
         int(groups.skipped_cells),
     )
 

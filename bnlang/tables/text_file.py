@@ -1,15 +1,15 @@
 """A CSV file as a stream of pieces."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from bnlang import files
 from bnlang.errors import DataError
 from bnlang.formats.text import as_utf8, decode, one_byte_line_ends
+from bnlang.network import Domain
 from bnlang.tables import mistakes
-from bnlang.tables.columns import folded
 from bnlang.tables.cutting import line_end, whole_rows
-from bnlang.tables.delimited import find_header
+from bnlang.tables.headers import find_header
 from bnlang.tables.pieces import Piece
 from bnlang.tables.table import Marks
 from bnlang.tables.values import decimal_marks
@@ -19,14 +19,14 @@ _MOST_BYTES = 2**23  # in a piece
 
 
 class TextFile:
-    def __init__(self, name: str, stream: files.Reader, names: Collection[str]) -> None:
-        self._name, self.stream, self._names = name, stream, set(map(folded, names))
+    def __init__(self, name: str, stream: files.Reader, domains: Mapping[str, Domain]) -> None:
+        self._name, self.stream = name, stream
         self._read = one_byte_line_ends(stream.content).read
         head = self._read(_HEAD)
         lines = head[: line_end(head, len(head) - 1)] if len(head) >= _HEAD else head
         if (suffix := files.suffix_of(name)) in (".json", ".jsonl", ".ndjson"):
             raise DataError(mistakes.unreadable(name, "it is JSON, and not CSV or Parquet"))
-        self._header = find_header(decode(name, lines).text, names)
+        self._header = find_header(decode(name, lines).text, domains)
         if suffix == ".tsv" and len(self._header.cells) == 1:
             self._header = self._header._replace(separator="\t")
         self.header = self._header.cells
@@ -49,5 +49,4 @@ class TextFile:
         if first.separator == ",":
             return {}
         table, _ = first.table()
-        columns = [i for i, column in enumerate(self.header) if folded(column) in self._names]
-        return {column: decimal_marks(table.cells(column)) for column in columns}
+        return {column: decimal_marks(table.cells(column)) for column in self._header.variables}

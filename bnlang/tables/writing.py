@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import itertools
+import os
 import queue
 import threading
 from collections.abc import Iterable, Iterator
@@ -33,10 +34,16 @@ _PATIENCE = 0.02  # seconds between looks at whether the other thread has ended
 _SEPARATORS = {"csv": ",", "tsv": "\t"}
 
 
-def table_kind(path: files.PathLike) -> str:
-    if (suffix := files.suffix_of(path)) not in _KINDS:
-        raise DataError(mistakes.unknown_kind(str(path), list(filter(None, _KINDS))))
-    return _KINDS[suffix]
+def table_kind(out: files.PathLike | BinaryIO, kind: str | None) -> str:
+    """`kind`, or else what the file's name says."""
+    if not isinstance(out, str | os.PathLike):
+        return kind or "csv"
+    named = _KINDS.get(suffix := files.suffix_of(out))
+    if kind and named and kind != named and suffix not in ("", ".txt"):
+        raise DataError(files.misnamed(out, named, kind))
+    if not (kind := kind or named):
+        raise DataError(mistakes.unknown_kind(str(out), list(filter(None, _KINDS))))
+    return kind
 
 
 @dataclass(frozen=True)

@@ -379,3 +379,50 @@ def test_densities_far_beyond_a_double_still_balance():
 )
 def test_mistakes(text, code):
     assert codes_of(f"A < 0.5 >; B < 0.5 >; {text}") == [code]
+
+
+NUMBERS = """A < 0.3 >
+N: 0..2 < uniform >
+M: 0..2 < 0, 0, 1 >
+X: {low = 1, mid = 2, high = 3} < 0.2, 0.3, 0.5 >
+"""
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("E(if A then N else M)", 0.3 * 1 + 0.7 * 2),
+        ("P(1 + (if A then N else M) > 1)", 1 - 0.3 / 3),
+        ("P(N + M in 2..3)", 2 / 3),
+        ("P(count(A, N > 0) not in {0, 2})", 0.3 / 3 + 0.7 * 2 / 3),
+        ("P(high = max(X, N))", 0.5),
+        ("E(max(mid, X))", 2.5),
+    ],
+)
+def test_numbers_from_branches_sets_and_states(question, expected):
+    assert loads(NUMBERS).query(question) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Z: {low = 1, mid = 2, up = 3, high = 4} = max(X, high)", "different values"),
+        ("Y: {low = 0, high = 1} < uniform >\nZ = max(X, Y) == high", "different values"),
+        ("T: bins(0, 1, 2, 3) < uniform >\nU: bins(0, 1, 3) < uniform >\nZ = T == U", "same bins"),
+        ("T: bins(-inf, 1, inf) ~ normal(mean = 2, sd = 3)", r"write `normal\(mean, sd\)`"),
+        ("Z | A < true -> 0.9; false -> 0.1 >", "probabilities follow `:`"),
+        ("Z | A < A = true: 0.9; else: 0.1 >", "the state alone"),
+        ("Z = A\n  or N > 0", "end the line above with `or`"),
+        ("assert P(A = not A) > 0", "parentheses"),
+        ("assert E(1 / N | N > 0) > 0", "an `if` can steer"),
+        ("Z: {a, b} < 0.5\n, 0.5 >", "syntax"),
+    ],
+)
+def test_what_could_mislead_is_named(text, message):
+    with pytest.raises(bnlang.ModelError, match=message):
+        loads(NUMBERS + text)
+
+
+def test_a_table_that_nothing_uses_is_said_to_be_unchecked():
+    with pytest.warns(bnlang.BnWarning, match="nothing uses this table"):
+        loads("A < 0.5 >\ntable t < true: 1.9; false: 0 >")

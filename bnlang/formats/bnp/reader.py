@@ -16,7 +16,7 @@ from numpy.lib import format as npy
 from bnlang.errors import ModelError, Source, Span
 from bnlang.formats import mistakes
 from bnlang.formats.bnp.writer import DOUBLE, VERSION
-from bnlang.network import Chain, Densities, Domain, Floats, Network, Variable, limits, rows
+from bnlang.network import Chain, Densities, Domain, Floats, Network, Variable, limits, rows, tails
 from bnlang.network.budget import Budget, check_limit
 from bnlang.network.distributions import FAMILIES, Distribution
 from bnlang.network.graph import loops
@@ -72,7 +72,7 @@ def _doubles(data: bytes) -> Floats:
     stream = io.BytesIO(data)
     npy.read_magic(stream)
     _require(npy.read_array_header_1_0(stream)[2] == DOUBLE, "its tables are not doubles")
-    return np.frombuffer(data, DOUBLE, offset=stream.tell())
+    return np.frombuffer(data, DOUBLE, offset=stream.tell()).copy()
 
 
 def _distribution(family: str, *arguments: float) -> Distribution:
@@ -134,15 +134,16 @@ class _Reader:
             sizes[links[-1].name] = len(links[-1].domain)
         inputs, cases = self._inputs(name, last, sizes)
         own = self._densities(entry, cases) if domain.is_real else self._table(cases, len(domain))
-        chain = Chain((*links, Variable(name, domain, inputs, own)), shape)
+        vanished = tails.take_marks(own)
+        chain = Chain((*links, Variable(name, domain, inputs, own, vanished=vanished)), shape)
         doc, plate, written = entry.get("doc", ""), entry.get("plate"), entry.get("free_parameters")
         _require(isinstance(doc, str), "a doc is not text")
         self._checked([plate] if plate is not None else [])
         if written is not None or hidden or domain.is_real:
             _require(isinstance(written, int), "a count is not a number")
-        return Variable(
-            name, domain, parents, chain if "links" in entry else own, doc, plate, written
-        )
+        if "links" in entry:
+            return Variable(name, domain, parents, chain, doc, plate, written)
+        return Variable(name, domain, parents, own, doc, plate, written, vanished)
 
     def _inputs(
         self, owner: str, link: dict[str, Any], sizes: dict[str, int]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bnlang.formats.capacity import check_closed
-from bnlang.network import Chain, Densities, Network, Variable
+from bnlang.network import Chain, Densities, Network, Variable, tails
 from bnlang.network.request import Compiled
 
 VERSION = 1
@@ -20,7 +20,9 @@ def write(network: Network, compiled: Compiled) -> bytes:
     variables = network.variables.values()
     description = {"version": VERSION, "variables": list(map(_described, variables))}
     links = (link for variable in variables for link in variable.links)
-    arrays = [np.ravel(x.discrete_table) for x in links]
+    arrays = [
+        np.ravel(tails.marked(np.asarray(x.discrete_table, DOUBLE), x.vanished)) for x in links
+    ]
     tables, output = io.BytesIO(), io.BytesIO()
     np.save(tables, np.concatenate(arrays, dtype=DOUBLE))
     members = {

@@ -1,5 +1,7 @@
 """Mistakes in names and expressions."""
 
+from dataclasses import replace
+
 from bnlang.errors import Diagnostic, Span
 from bnlang.network import Domain
 from bnlang.network.domain import number_text
@@ -101,3 +103,18 @@ def usage(span: Span, function: str, form: str) -> Diagnostic:
     return Diagnostic(
         "arguments", f"these are not the arguments of `{function}`", span, help=f"write `{form}`"
     )
+
+
+def state_with_two_values(span: Span) -> Diagnostic:
+    message = f"the state `{span.text}` has different values in the variables here"
+    return Diagnostic("ambiguous", message, span, help="write the number that you mean")
+
+
+def other_bins(span: Span, left: str, right: str) -> Diagnostic:
+    message = f"{named(left)} and {named(right)} do not have the same bins"
+    return Diagnostic("bins", message, span, help="compare each with an edge")
+
+
+def in_one_case(fault: Diagnostic) -> Diagnostic:
+    advice = "an `if` can steer round that case, as in `if N > 0 then 1 / N else 0`"
+    return replace(fault, help=advice) if fault.code == "arithmetic" else fault

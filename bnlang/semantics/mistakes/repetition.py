@@ -61,3 +61,8 @@ def unknown_index(span: Span, name: str, stem: str, indices: Collection[int]) ->
     )
     message = f"there is no variable named {named(name)}"
     return Diagnostic("unknown-name", message, span, help=f"{named(stem)} takes an index: {shown}")
+
+
+def unused_table(span: Span) -> Diagnostic:
+    message = "nothing uses this table, so its rows are not checked"
+    return Diagnostic("unused", message, span, help="use it, or remove it", severity="warning")

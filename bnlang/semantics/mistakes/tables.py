@@ -125,6 +125,10 @@ def state_for_number(span: Span, state: str) -> Diagnostic:
     )
 
 
+def number_for_state(span: Span) -> Diagnostic:
+    return expected(span, "a state after `->`", "probabilities follow `:`")
+
+
 def unquoted_state(span: Span) -> Diagnostic:
     advice = f'a state that is not a plain name or an integer goes in quotes: `"{span.text}"`'
     return expected(span, "the name of a state", advice if len(span.text) < 40 else "")
