@@ -22,7 +22,7 @@ from bnlang.network.model import Opening
 
 MOST_ITERATIONS = 1000
 
-_CELLS_AT_ONCE = 2**24
+_CELLS_AT_ONCE = 2**23
 _NO_DATA = 1e-6  # of an expected count
 
 Blocks = dict[Span, Floats]  # for each opening, one row; or one for each case of a whole table
@@ -142,9 +142,11 @@ class _Fitter:
             for row in np.flatnonzero(outcome.mantissa == 0)[:1]:
                 raise ImpossibleEvidence(mistakes.impossible_row(*sample.place(some.start + row)))
             for (name, own), start, end in zip(counts.items(), ends, ends[1:], strict=False):
-                found = (weights * self._informs[name][some]) @ outcome.probabilities[:, start:end]
+                found = _total(
+                    weights * self._informs[name][some], outcome.probabilities[:, start:end]
+                )
                 own[:] += found.reshape(own.shape)
-            log_likelihood += float(weights @ (outcome.log_evidence + scale))
+            log_likelihood += float(_total(weights, outcome.log_evidence + scale))
         return self._pooled(self._counted | counts), log_likelihood
 
     def _rows(self, weights: Floats) -> Blocks:
@@ -188,6 +190,11 @@ class _Fitter:
                 table.reshape(-1, len(variable.domain))[cases] = rows[opening.span]
             filled.append(replace(variable, definition=table))
         return self._network.extended(filled)
+
+
+def _total(weights: Floats, rows: Floats) -> Floats:
+    """Not by `@`, whose idle threads would spin while the engine needs the cores."""
+    return np.asarray(np.einsum("r,r...->...", weights, rows))
 
 
 def _flat(blocks: Blocks) -> Floats:
