@@ -86,7 +86,9 @@ def where_pyagrum_finishes(work):
             return median_pair(pairs)
         plan = subject.plan(draw)
         ours = in_turns(lambda: plan.argmax(draw.codes))[0] / len(draw.codes)
-        raise Unfinished(f"pyAgrum failed on {MOST_DRAWS} draws; a row takes us {duration(ours)}")
+        raise Unfinished(
+            f"pyAgrum failed on {MOST_DRAWS} draws; a row of a batch takes us {duration(ours)}"
+        )
 
     return search
 

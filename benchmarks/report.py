@@ -117,7 +117,7 @@ def verdict(ratio):
 
 def failures(results):
     return "".join(
-        f"- No figure for `{work}` on {name}: {reason}\n"
+        f"- No figure for `{work}` on {name}: {reason.partition(' for an array')[0]}\n"
         for work, found in results.items()
         for name, reason in found.items()
         if isinstance(reason, str)
