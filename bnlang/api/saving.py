@@ -55,8 +55,10 @@ def save(checked: Checked, path: str, kind: str) -> None:
 
 def _means_the_same(text: Text, path: str) -> bool:
     """Whether its main file, saved there, would have the same parameters and included files."""
-    if text.settings or not text.included:
-        return not text.settings
+    if text.settings:
+        return False
+    if not text.included:
+        return True
     try:
         there = analyse(Source(path, text.main.text), {}, SourceFiles().include).text
     except ModelError:

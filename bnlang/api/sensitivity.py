@@ -62,7 +62,7 @@ def sensitivity(
         numbers = [*written_slopes(network, slopes, traces, parameters, value)]
         for name, span in checked.text.parameters.items():
             own = float(checked.scope.parameters[name] or 0)
-            slope = _parameter_slope(checked, world, text, name, parse)
+            slope = _parameter_slope(checked, world, text, value, name, parse)
             numbers.append(Slope.of(f"param {name}", own, slope, value, span))
     else:
         numbers = list(cell_slopes(world.network, slopes, value))
@@ -71,12 +71,11 @@ def sensitivity(
 
 
 def _parameter_slope(
-    checked: Checked, world: World, question: str, name: str, parse: Parse
+    checked: Checked, world: World, question: str, answer: float, name: str, parse: Parse
 ) -> float | None:
     """A parameter may stand anywhere, so the model is compiled again on each side of it."""
     text, value = checked.text, checked.scope.parameters[name]
     assert text and value is not None
-    answer = _number(world, checked.claim(question))
 
     def changes(step: Fraction) -> Iterator[float]:
         for sign in (-1, 1):

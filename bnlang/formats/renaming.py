@@ -52,8 +52,10 @@ def real_names(record: str, plain: str) -> tuple[str, dict[str, str]]:
 
 
 def with_real_states(variable: Word, domain: Domain, real: dict[str, str]) -> Domain:
-    states = [Word(real.get(state, state), variable.span) for state in domain.states if real]
-    return named_states(variable, states) if real else domain
+    if not real:
+        return domain
+    states = [Word(real.get(state, state), variable.span) for state in domain.states]
+    return named_states(variable, states)
 
 
 def plain_names(names: Iterable[str], are_states: bool) -> dict[str, str]:

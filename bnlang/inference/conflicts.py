@@ -15,7 +15,7 @@ _MOST_VARIABLES_REPLANNED = 30_000
 def impossible(runner: Runner, findings: Sequence[Finding]) -> BnError:
     if refusal := too_unlikely(runner, findings):
         return refusal
-    culprits = _at_odds(runner.on(runner.network.at_ceiling()), list(findings))
+    culprits = _at_odds(runner.on(runner.at_ceiling.network), list(findings))
     return ImpossibleEvidence(mistakes.impossible(culprits))
 
 

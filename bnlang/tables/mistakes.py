@@ -10,6 +10,10 @@ from bnlang.network import Domain
 from bnlang.network.names import spell
 
 
+def _rows_from(first: int, count: int, verb: str, plural: str) -> str:
+    return f"row {first} {verb}" if count == 1 else f"{count:,} rows, from row {first} on, {plural}"
+
+
 def unreadable(table: str, reason: str) -> Diagnostic:
     return Diagnostic("malformed", f"this table cannot be read: {reason}", Source(table).whole)
 
@@ -24,7 +28,7 @@ def long_row(table: str, row: int, found: int, width: int) -> Diagnostic:
 
 
 def short_rows(table: str, count: int, first: int) -> Diagnostic:
-    which = f"row {first} has" if count == 1 else f"{count:,} rows, from row {first} on, have"
+    which = _rows_from(first, count, "has", "have")
     return Diagnostic(
         "malformed",
         f"{which} fewer cells than the header, so the last columns are taken as empty",
@@ -102,7 +106,7 @@ def real_has_no_code(table: str, name: str) -> Diagnostic:
 
 
 def impossible_rows(table: str, count: int, first: int) -> Diagnostic:
-    which = f"row {first} is" if count == 1 else f"{count:,} rows, from row {first} on, are"
+    which = _rows_from(first, count, "is", "are")
     return Diagnostic(
         "impossible",
         f"{which} impossible under the model",
